@@ -1,0 +1,3 @@
+from hushrec.cli import main
+
+main()

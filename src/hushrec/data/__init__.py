@@ -1,0 +1,1 @@
+"""Ratings, scales, catalogues, and the files they come in."""

@@ -1,0 +1,128 @@
+"""Which column holds what."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from hushrec.errors import HushrecError, quote, quote_some
+
+ColumnsLike = str | Mapping[str, str | int] | None
+
+USUAL_NAMES = {
+    "user": "user userid uid customer customerid shopper shopperid reviewer reviewerid buyer buyerid memberid "
+    "email emailaddress customeremail useremail",
+    "item": "item itemid iid product productid movie movieid book bookid joke jokeid asin sku",
+    "rating": "rating ratings rate stars star score starrating overall ranking averagerating avgrating average",
+    "time": "time timestamp date datetime createdat created ratedat reviewdate unixreviewtime",
+    "count": "count ratingcount ratingscount reviewcount reviewscount numratings reviews votes n",
+}
+
+
+def simplify(name: str) -> str:
+    """A column's name without letter case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The roles that a kind of table has. A file without a header has them in this order."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    named_only: tuple[str, ...] = ()
+    """Optional roles that only a header can give."""
+    keep_others: bool = False
+    also: Mapping[str, str] = field(default_factory=dict)
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    fix: str = "--columns {role}=NAME"
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.required + self.optional + self.named_only
+
+    def choosing(self, columns: ColumnsLike) -> "Shape":
+        """Apply `user=A,item=B`, where A is a name or a position from 1."""
+        if not columns:
+            return self
+        if isinstance(columns, str):
+            pairs = [part.partition("=") for part in columns.split(",")]
+            columns = {role.strip().lower(): name.strip() for role, _, name in pairs}
+        for role, name in columns.items():
+            if role not in self.roles or name == "":
+                raise HushrecError(f"--columns takes ROLE=NAME for {', '.join(self.roles)}; {quote(role)} is not that.")
+        return replace(self, chosen={role: str(name) for role, name in columns.items()})
+
+    def candidates(self, role: str, header: Sequence[str]) -> list[int]:
+        simple = [simplify(name) for name in header]
+        if role in self.chosen:
+            wanted = self.chosen[role]
+            exact = [place for place, name in enumerate(header) if name == wanted]
+            return exact or [place for place, name in enumerate(simple) if name == simplify(wanted)]
+        taken = {simplify(name) for name in self.chosen.values()}
+        for names in (simplify(role), f"{USUAL_NAMES.get(role, '')} {self.also.get(role, '')}"):
+            accepted = set(names.split()) - taken
+            if places := [place for place, name in enumerate(simple) if name in accepted]:
+                return places
+        return []
+
+    def recognised(self, header: Sequence[str]) -> int:
+        """How many of the required roles this row names."""
+        return sum(bool(self.candidates(role, header)) for role in self.required)
+
+    def position(self, role: str) -> int | None:
+        wanted = self.chosen.get(role, "")
+        return int(wanted) - 1 if wanted.isdecimal() and int(wanted) > 0 else None
+
+    @property
+    def by_position(self) -> bool:
+        return all(self.position(role) is not None for role in self.required)
+
+    def match(self, header: Sequence[str], where: str) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for role in self.roles:
+            places = self.candidates(role, header)
+            if not places and (position := self.position(role)) is not None and position < len(header):
+                places = [position]
+            fix = self.fix.format(role=role)
+            if len(places) > 1 and role in self.required:
+                raise AmbiguousColumn(f"{where}: more than one column could be the {role}", places, header, fix)
+            if not places and (role in self.required or role in self.chosen):
+                wanted = f"named {quote(self.chosen[role])}" if role in self.chosen else f"for the {role}"
+                raise HushrecError(
+                    f"{where}: there is no column {wanted}. The columns are {quote_some(list(header), 12)}. "
+                    f"Name one {role!r} in the header" + (f", or pass {fix}." if fix else ".")
+                )
+            if places:
+                found[role] = places[0]
+        if self.chosen and len({found[role] for role in self.required}) < len(self.required):
+            raise HushrecError(f"{where}: --columns gives one column two roles. Name a different column for each.")
+        return found
+
+    def match_headerless(self, width: int, where: str) -> dict[str, int]:
+        if self.by_position:
+            return self.match([str(place + 1) for place in range(width)], f"{where} (no header)")
+        in_order = self.required + self.optional
+        if self.chosen or (width > len(in_order) + 1 and "rating" in self.required):
+            example = ",".join(f"{role}={place + 1}" for place, role in enumerate(self.required))
+            raise HushrecError(f"{where}: there is no header. Add one, or give positions, as in --columns {example}.")
+        return dict(zip(in_order, range(width), strict=False))
+
+
+RATING_OR_CUSTOMER = Shape(("user", "rating", "count"), also={"rating": "report reviewscore", "user": "revieweremail"})
+
+
+class AmbiguousColumn(HushrecError):
+    def __init__(self, problem: str, places: list[int], header: Sequence[str], fix: str) -> None:
+        self.names = [header[place] for place in places]
+        super().__init__(f"{problem}: {quote_some(self.names)}. " + (f"Choose with {fix}." if fix else "Keep one."))
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """Give blank and repeated names their position instead."""
+    names: dict[str, None] = {}
+    for place, name in enumerate(header):
+        while not name or name in names:
+            name = f"{name or 'column'}_{place + 1}"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,92 @@
+"""The one way in for tables: any supported file or data frame."""
+
+import gzip
+import io
+import logging
+import os
+import re
+import zlib
+from typing import Any
+
+import polars as pl
+
+from hushrec.data.columns import Shape, distinct_names
+from hushrec.data.delimited import read_delimited
+from hushrec.data.ids import from_pandas
+from hushrec.data.json_rows import read_json_rows
+from hushrec.data.table import Table
+from hushrec.errors import HushrecError
+from hushrec.files import MEGABYTE, read_bytes, read_limited
+from hushrec.progress import task
+
+log = logging.getLogger(__name__)
+
+Source = Any
+"""A path, or a pandas, Polars or Arrow frame."""
+
+MOST_TABLE_BYTES = 4096 * MEGABYTE
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def read_table(source: Source, shape: Shape) -> Table:
+    if not is_path(source):
+        return _from_frame(source, "The data frame", shape)
+    name = str(source)
+    with task(f"Reading {name}"):
+        content = _unzip(read_bytes(source, MOST_TABLE_BYTES), name)
+        if content.startswith(b"PAR1"):
+            return _from_frame(_read_parquet(content, name), name, shape)
+        text = as_utf8(content, name)
+        if not text or text.isspace():
+            raise HushrecError(f"{name} is empty. It needs the columns {', '.join(shape.required)}.")
+        if b"\0" in text[:MEGABYTE]:
+            raise HushrecError(f"{name} holds NUL bytes, so it is not text. Save it as CSV in UTF-8.")
+        if re.match(rb'\s*(\{\s*"|\[\s*[{\]])', text):
+            return read_json_rows(text, name, shape)
+        return read_delimited(text, name, shape)
+
+
+def as_utf8(content: bytes, name: str) -> bytes:
+    if content.isascii():
+        return content
+    from bs4 import UnicodeDammit
+
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    if not str(decoded.original_encoding).startswith("utf"):
+        log.info("%s is not UTF-8, and was read as %s.", name, decoded.original_encoding)
+    return (decoded.unicode_markup or "").encode()
+
+
+def _unzip(content: bytes, name: str) -> bytes:
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.open(io.BytesIO(content)) as stream:
+            return read_limited(stream, MOST_TABLE_BYTES, name)  # type: ignore[arg-type]
+    except (OSError, EOFError, zlib.error) as error:
+        raise HushrecError(f"{name} is a damaged gzip file ({error}). Copy or export it again.") from None
+
+
+def _read_parquet(content: bytes, name: str) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(content)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise HushrecError(f"{name} is a damaged Parquet file. Copy or export it again.") from None
+
+
+def _from_frame(source: Any, name: str, shape: Shape) -> Table:
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    is_pandas = hasattr(source, "iloc") and hasattr(source, "columns")
+    if not is_pandas and not isinstance(source, pl.DataFrame):
+        if not hasattr(source, "column_names"):
+            raise HushrecError(f"A table is a path or a pandas, Polars or Arrow frame, not {type(source).__name__}.")
+        source = pl.from_arrow(source)
+    header = [str(column).strip() for column in source.columns]
+    places, names = shape.match(header, name), distinct_names(header)
+    wanted = range(len(header)) if shape.keep_others else places.values()
+    columns = {names[at]: from_pandas(source.iloc[:, at]) if is_pandas else source.to_series(at) for at in wanted}
+    return Table(name, pl.DataFrame(columns), {role: names[place] for role, place in places.items()})

@@ -1,0 +1,107 @@
+"""Reading and writing whole files without losing any."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from hushrec.errors import HushrecError
+
+PathLike = str | os.PathLike[str]
+MEGABYTE = 1 << 20
+
+
+@contextmanager
+def explain_os_error(action: str, path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise HushrecError(
+            f"Cannot {action} {path}: {error.strerror or error}. Check the path, its permissions and the free space."
+        ) from None
+
+
+def read_limited(stream: BinaryIO, limit: int, name: PathLike) -> bytes:
+    """Read a stream to its end, or refuse it once it passes `limit` bytes."""
+    chunks: list[bytes] = []
+    size = 0
+    while chunk := stream.read(32 * MEGABYTE):
+        size += len(chunk)
+        if size > limit:
+            raise _too_large(name, limit)
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    with explain_os_error("read", path), Path(path).open("rb") as stream:
+        if os.fstat(stream.fileno()).st_size > limit:
+            raise _too_large(path, limit)
+        return read_limited(stream, limit, path)
+
+
+def read_start(path: PathLike, size: int = 4096) -> bytes:
+    with explain_os_error("read", path), Path(path).open("rb") as stream:
+        return stream.read(size)
+
+
+def _too_large(name: PathLike, limit: int) -> HushrecError:
+    return HushrecError(f"{name} holds more than the limit of {limit // MEGABYTE:,} MB. Split it into smaller files.")
+
+
+def check_writable(path: PathLike | None) -> None:
+    """Refuse, before any work, a place where no file can be written."""
+    if path is None:
+        return
+    with explain_os_error("write", path):
+        target = Path(path).resolve()
+        if target.exists() and not target.is_file():
+            raise HushrecError(f"{path} is a folder or a device. Name a file to write.")
+        folder = next(parent for parent in target.parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise HushrecError(f"Cannot write {path}: {folder} is not a folder that you may write to.")
+
+
+@contextmanager
+def atomic_writer(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
+    """Replace `path` durably when the block ends well, and leave it untouched otherwise."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    with explain_os_error("write", path):
+        check_writable(path)
+        mode = 0o600 if private else target.stat().st_mode & 0o777 if target.exists() else 0o666
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        _sync_folder(target.parent)
+
+
+def write_atomically(path: PathLike, content: bytes, *, private: bool = False) -> None:
+    with atomic_writer(path, private=private) as stream:
+        stream.write(content)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def refuse_overwriting(out: PathLike | None, inputs: Iterable[object]) -> None:
+    """Stop a run whose output would replace one of its own inputs."""
+    if out is None:
+        return
+    for source in inputs:
+        if isinstance(source, str | os.PathLike) and Path(source).resolve() == Path(out).resolve():
+            raise HushrecError(f"--out {out} is also an input, and would be lost. Choose another name.")
