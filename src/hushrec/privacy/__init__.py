@@ -1,0 +1,1 @@
+"""Noise, its calibration, and the ledgers that keep it from being spent twice."""

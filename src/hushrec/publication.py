@@ -1,0 +1,239 @@
+"""The publication: all that leaves a seller, and the format that sellers and the marketplace agree on."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired
+
+import polars as pl
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic_core import from_json
+from typing_extensions import TypedDict
+
+from hushrec.data.ids import clean_id
+from hushrec.data.reading import as_utf8, is_path
+from hushrec.data.scale import Scale
+from hushrec.errors import HushrecError, quote
+from hushrec.files import MEGABYTE, PathLike, explain_os_error, read_bytes, write_atomically
+from hushrec.progress import track
+from hushrec.settings import Strict, check_format, first_problem
+
+FORMAT = "hushrec-publication"
+VERSION = 1
+MOST_BYTES = 256 * MEGABYTE
+MOST_RATINGS = 10**10
+"""More ratings of one item than there are people."""
+DECIMALS = 6
+_LONGEST_NAME = 100
+_LONGEST_ID = 1000
+
+
+def seller_name(name: str) -> str:
+    name = clean_id(name)
+    if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+        raise HushrecError(f"A seller's name is 1 to {_LONGEST_NAME} printable characters, not {quote(name)}.")
+    return name
+
+
+class Ledgered(Strict):
+    """A promise holds per ledger, so a file says which one it came from."""
+
+    ledger: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")] | None = None
+    release: Annotated[int, Field(ge=0)] | None = None
+    earlier_releases_covered: bool = True
+
+
+class Exact(Ledgered):
+    mode: Literal["exact"] = "exact"
+    min_count: int = Field(ge=1)
+    ranking: Annotated[str, Field(pattern=r"^[\w .=()-]{1,100}$")] = "average"
+
+
+class Private(Ledgered):
+    mode: Literal["private"] = "private"
+    epsilon: float = Field(gt=0)
+    delta: float = Field(gt=0, lt=1)
+    noise: Literal["discrete-gaussian", "simulated"] = "discrete-gaussian"
+    unit: Annotated[float, Field(gt=0, le=1e12)] | None = None
+    """An item is rated about unit * sum / weight above its raters' usual rating. By default a quarter of the scale."""
+
+
+class Public(Strict):
+    mode: Literal["public"] = "public"
+
+
+Privacy = Annotated[Exact | Private | Public, Field(discriminator="mode")]
+_ItemId = Annotated[str, Field(max_length=_LONGEST_ID)]
+_Count = Annotated[int, Field(ge=1, le=MOST_RATINGS)]
+_Noisy = Annotated[float, Field(ge=-MOST_RATINGS, le=MOST_RATINGS)]
+_ROW = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
+
+
+@with_config(_ROW)
+class _RankedItem(TypedDict):
+    item: _ItemId
+    rating: float
+    count: NotRequired[_Count | None]
+
+
+@with_config(_ROW)
+class _NoisyItem(TypedDict):
+    item: _ItemId
+    weight: _Noisy
+    sum: _Noisy
+    variance: Annotated[float, Field(ge=1e-12, le=1e18)]
+
+
+class _Document(Strict):
+    format: str
+    version: int
+    seller: Annotated[str, AfterValidator(seller_name)]
+    scale: tuple[float, float]
+    privacy: Privacy
+    items: list[Any]
+
+
+RANKED = pl.Schema({"item": pl.String(), "rating": pl.Float64(), "count": pl.Int64()})
+NOISY = pl.Schema({"item": pl.String(), "weight": pl.Float64(), "sum": pl.Float64(), "variance": pl.Float64()})
+
+
+@dataclass(frozen=True, eq=False)
+class Publication:
+    seller: str
+    scale: tuple[float, float]
+    privacy: Exact | Private | Public
+    items: pl.DataFrame
+    """Sorted by item: `item,rating,count`, or `item,weight,sum,variance` if private."""
+
+    @property
+    def standard_unit(self) -> float:
+        """What one unit of a private sum is worth on the range 1 to 5."""
+        unit = self.privacy.unit if isinstance(self.privacy, Private) else None
+        return 1.0 if unit is None else unit * 4 / Scale.of(self.scale).span
+
+    def clear_of_noise(self) -> pl.DataFrame:
+        """The items that were surely rated. Noise alone lifts about 1 in 700 of the others this high."""
+        if isinstance(self.privacy, Private):
+            return self.items.filter(pl.col("weight") > 3 * pl.col("variance").sqrt())
+        return self.items
+
+    def to_json(self) -> str:
+        """Readable by a person: the promise first, then an item on each line."""
+        if isinstance(self.privacy, Private) and self.privacy.noise == "simulated":
+            raise HushrecError("This publication has seeded, simulated noise, which protects nobody. Use publish.")
+        privacy = self.privacy.model_dump(exclude_none=True)
+        head = {
+            "format": FORMAT,
+            "version": VERSION,
+            "seller": self.seller,
+            "scale": [int(end) if float(end).is_integer() else end for end in self.scale],
+            "privacy": {"mode": privacy["mode"], **privacy},
+        }
+        lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in head.items()]
+        return "{\n" + ",\n".join([*lines, _json_list("items", self.items)]) + "\n}\n"
+
+    def save(self, path: PathLike) -> None:
+        write_atomically(path, self.to_json().encode())
+
+
+PublicationsLike = PathLike | Publication | Iterable[PathLike | Publication] | None
+
+
+def _json_list(key: str, rows: pl.DataFrame) -> str:
+    lines = rows.write_ndjson().replace(',"count":null', "").rstrip("\n").replace("\n", ",\n  ")
+    return f' "{key}": [\n  {lines}\n ]' if lines else f' "{key}": []'
+
+
+def read_publication(path: PathLike) -> Publication:
+    """Read and check a publication. It comes from another party, so nothing in it is trusted."""
+    return parse_publication(read_bytes(path, MOST_BYTES), str(path))
+
+
+@cache
+def _validator(row: type) -> TypeAdapter[list[Any]]:
+    return TypeAdapter(Annotated[list[row], Field(fail_fast=True)])  # type: ignore[valid-type,arg-type]
+
+
+def parse_publication(content: bytes, name: str) -> Publication:
+    try:
+        parsed = from_json(as_utf8(content, name))
+    except ValueError as error:
+        raise HushrecError(f"{name} is not valid JSON ({error}). Ask the seller to publish it again.") from None
+    check_format(parsed, FORMAT, VERSION, name)
+    part = ""
+    try:
+        document = _Document.model_validate(parsed)
+        part = "items "
+        private = isinstance(document.privacy, Private)
+        rows = _validator(_NoisyItem if private else _RankedItem).validate_python(document.items)
+        items = _frame(rows, NOISY if private else RANKED).sort("item")
+        publication = Publication(document.seller, document.scale, document.privacy, items)
+        check_items(publication)
+    except (ValidationError, HushrecError) as error:
+        problem = part + first_problem(error) if isinstance(error, ValidationError) else str(error).rstrip(".")
+        raise HushrecError(f"{name}: {problem}. Ask the seller to publish it again.") from None
+    return publication
+
+
+def _frame(rows: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    columns = {
+        key: [clean_id(row[key]) for row in rows] if kind == pl.String else [row.get(key) for row in rows]
+        for key, kind in schema.items()
+    }
+    return pl.DataFrame(columns, schema=schema)
+
+
+def check_items(publication: Publication) -> None:
+    """Refuse figures that contradict each other or the file's own promise."""
+    scale, privacy = Scale.of(publication.scale), publication.privacy
+    rules = {
+        "is listed twice": pl.col("item").is_duplicated(),
+        f"needs an id of 1 to {_LONGEST_ID} characters": ~pl.col("item").str.len_chars().is_between(1, _LONGEST_ID),
+    }
+    if not isinstance(privacy, Private):
+        rules[f"has a rating off the scale {scale}"] = ~pl.col("rating").is_between(scale.low, scale.high)
+    if isinstance(privacy, Exact):
+        rules["has a count below the stated minimum"] = pl.col("count") < privacy.min_count
+    for problem, rule in rules.items():
+        if len(wrong := publication.items.filter(rule)):
+            raise HushrecError(f"The item {quote(wrong['item'][0])} {problem}.")
+
+
+def gather_publications(sources: PublicationsLike) -> list[Publication]:
+    """One publication per seller, sorted by seller, from objects, files and folders of `.json` files."""
+    listed: list[Any] = [sources] if is_path(sources) or isinstance(sources, Publication) else list(sources or ())  # type: ignore[arg-type]
+    newest: dict[str, tuple[str, Publication]] = {}
+    for source in track([file for place in listed for file in _files(place)], "Reading publications"):
+        given = isinstance(source, Publication)
+        entry = ("a publication", source) if given else (str(source), read_publication(source))
+        seller = entry[1].seller.casefold()
+        newest[seller] = _newer(newest[seller], entry) if seller in newest else entry
+    return [newest[seller][1] for seller in sorted(newest)]
+
+
+def _files(source: PathLike | Publication) -> list[Any]:
+    if isinstance(source, Publication) or not Path(source).is_dir():
+        return [source]
+    with explain_os_error("read", source):
+        files = sorted(
+            path for path in Path(source).iterdir() if path.suffix.lower() == ".json" and path.name[0] != "."
+        )
+    if not files:
+        raise HushrecError(f"{source} holds no .json file. Put the sellers' publications in it, or leave it out.")
+    return files
+
+
+def _newer(first: tuple[str, Publication], second: tuple[str, Publication]) -> tuple[str, Publication]:
+    """A seller counts once: copies merge, and a later release from one ledger replaces an earlier one."""
+    one, other = first[1].privacy, second[1].privacy
+    if one == other and first[1].scale == second[1].scale and first[1].items.equals(second[1].items):
+        return first
+    if isinstance(one, Ledgered) and isinstance(other, Ledgered) and one.ledger and one.ledger == other.ledger:  # noqa: SIM102
+        if one.release != other.release:
+            return first if (one.release or 0) > (other.release or 0) else second
+    raise HushrecError(
+        f"{first[0]} and {second[0]} are both from the seller {quote(first[1].seller)}, and neither is a later "
+        "release of the other. Remove one."
+    )

@@ -1,0 +1,1 @@
+"""The seller: from private ratings to figures per item."""

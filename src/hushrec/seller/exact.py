@@ -1,0 +1,83 @@
+"""Exact figures, under a minimum count. They carry no formal guarantee."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from hushrec.data.ids import Ids
+from hushrec.data.ratings import Ratings
+from hushrec.errors import HushrecError, quote
+from hushrec.privacy.ledger import Ledger
+from hushrec.publication import DECIMALS, RANKED, Exact
+from hushrec.seller.rankings import Ranking, ranking_name
+
+DEFAULT_MIN_COUNT = 5
+
+
+@dataclass(frozen=True)
+class ExactMode:
+    min_count: int
+    ranking: Ranking
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.min_count, int | np.integer) or self.min_count < 1:
+            raise HushrecError(f"--min-count must be a whole number from 1 up, not {quote(self.min_count)}.")
+
+    @property
+    def terms(self) -> dict[str, object]:
+        return {"mode": "exact", "minimum count": int(self.min_count), "ranking system": ranking_name(self.ranking)}
+
+    def promise(self, ledger: Ledger | None = None) -> Exact:
+        return Exact(min_count=int(self.min_count), ranking=ranking_name(self.ranking))
+
+    def figures(self, ratings: Ratings) -> pl.DataFrame:
+        """Today's figures for the items that enough people rated."""
+        if not len(ratings):
+            return RANKED.to_frame()
+        scale, scores = ratings.scale, np.asarray(self.ranking.rank(ratings), np.float64)
+        slack = scale.span * 1e-9
+        if (
+            scores.shape != (len(ratings.items.ids),)
+            or not (np.abs(scores - np.clip(scores, *scale.bounds)) <= slack).all()
+        ):
+            raise HushrecError(f"{type(self.ranking).__name__}.rank must give each item one score from {scale}.")
+        columns = (
+            ratings.items.ids.names,
+            np.clip(scores.round(DECIMALS), *scale.bounds),
+            np.bincount(ratings.items.codes),
+        )
+        return pl.DataFrame(dict(zip(RANKED, columns, strict=True)), schema=RANKED).filter(
+            pl.col("count") >= self.min_count
+        )
+
+    def update(self, ledger: Ledger, ratings: Ratings, listed: Ids | None, today: date) -> bool:
+        """Refresh the items that `min_count` people have rated who were never counted for them."""
+        frozen = self.released(ledger)
+        counted = pl.DataFrame(
+            {
+                "customer": ledger.records.get("customers", np.zeros(0, np.uint64)),
+                "item": frozen["item"].gather(ledger.records.get("customer_items", np.zeros(0, np.uint32))),
+            }
+        )
+        today_rated = pl.DataFrame(
+            {"customer": ledger.pseudonyms(ratings.users.ids)[ratings.users.codes], "item": ratings.items.text()}
+        )
+        arrivals = today_rated.join(counted, on=["customer", "item"], how="anti").filter(
+            pl.len().over("item") >= self.min_count
+        )
+        if arrivals.is_empty():
+            return False
+        thawed = pl.col("item").is_in(arrivals["item"].unique().implode())
+        items = pl.concat([frozen.filter(~thawed), self.figures(ratings).filter(thawed)]).sort("item")
+        counted = pl.concat([counted, arrivals])
+        ledger.records |= {
+            "items": items.to_dict(as_series=False),
+            "customers": counted["customer"].to_numpy(),
+            "customer_items": counted["item"].cast(pl.Enum(items["item"])).to_physical().to_numpy(),
+        }
+        return True
+
+    def released(self, ledger: Ledger) -> pl.DataFrame:
+        return pl.DataFrame(ledger.records.get("items"), schema=RANKED)
