@@ -1,0 +1,45 @@
+"""What the benchmarks share."""
+
+import logging
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hushrec.arrays import Array
+from hushrec.data.ratings import Ratings
+
+logging.getLogger("hushrec").setLevel(logging.ERROR)
+
+
+def best_time(work: Callable[[], Any], repeats: int = 7, patience: float = 12) -> tuple[float, Any]:
+    """The fastest of several runs, and the result. Slow work is run fewer times."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < patience:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def run(*line: object) -> None:
+    subprocess.run([str(part) for part in line], check=True, capture_output=True)
+
+
+def hold_out(ratings: Ratings, seed: int = 0) -> tuple[Ratings, Ratings]:
+    kept = np.random.default_rng(seed).random(len(ratings)) < 0.8
+    return ratings.take(kept), ratings.take(~kept)
+
+
+def rmse(estimates: Array | pl.Series | Sequence[float], test: Ratings) -> float:
+    return float(np.sqrt(np.mean((np.asarray(estimates) - test.values) ** 2)))
+
+
+def show(rows: list[dict[str, Any]]) -> None:
+    """Print a Markdown table."""
+    options = {"tbl_formatting": "MARKDOWN", "tbl_hide_column_data_types": True, "tbl_hide_dataframe_shape": True}
+    with pl.Config(**options, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=300, fmt_str_lengths=100, float_precision=4):
+        print(str(pl.DataFrame(rows, infer_schema_length=None)).replace("null", "    "), end="\n\n", flush=True)

@@ -1,0 +1,71 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from hushrec.errors import HushrecError, quote
+
+if TYPE_CHECKING:
+    from hushrec.market.filters import FilterOptions
+
+
+class OutputFormat(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    PARQUET = "parquet"
+
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
+RatingsFile = Annotated[Path, Argument(metavar="RATINGS", help="A table of user, item, rating and optionally time.")]
+OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
+Scale = Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="The range of ratings.  [default: 1 5]")]
+Step = Annotated[float | None, Option(help="The distance between rating levels.  [default: a quarter of the range]")]
+Columns = Annotated[
+    str | None, Option(metavar="ROLE=NAME,...", help="Columns by name or position, as in user=A,item=2.")
+]
+ItemColumn = Annotated[str | None, Option(metavar="NAME", help="The catalogue's id column, if it is not clear.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result. It never reaches privacy noise.")]
+
+Seller = Annotated[str, Option(metavar="NAME", help="The name that the marketplace knows you by.")]
+Catalog = Annotated[Path | None, Option(metavar="FILE", help="The marketplace's public list of items.")]
+Ledger = Annotated[
+    Path | None, Option(metavar="FILE", help="The record of earlier runs.  [default: under HUSHREC_HOME]")
+]
+NewLedger = Annotated[bool, Option("--new-ledger", help="Start afresh. This spends everyone's privacy again.")]
+
+Publications = Annotated[Path | None, Option(metavar="DIR", help="A folder of the sellers' .json files.")]
+Items = Annotated[Path | None, Option(metavar="FILE", help="The catalogue: an item column, and any details.")]
+Rated = Annotated[Path | None, Option(metavar="FILE", help="Score these users from their user,item,rating rows alone.")]
+Length = Annotated[int, Option("-n", help="The length of a list.")]
+Only = Annotated[Path | None, Option(metavar="FILE", help="List only the items in this table.")]
+Exclude = Annotated[Path | None, Option(metavar="FILE", help="Never list the items in this table.")]
+Where = Annotated[
+    list[str] | None, Option(metavar="COLUMN=VALUE", help="Only items with this detail. May be repeated.")
+]
+MaxPer = Annotated[list[str] | None, Option(metavar="COLUMN=N", help="At most N items for each value of this detail.")]
+Format = Annotated[OutputFormat | None, Option("--format", help="[default: a table on a terminal, otherwise CSV]")]
+ResultFile = Annotated[Path | None, Option("--out", metavar="FILE", help="Write here instead of standard output.")]
+
+
+def assignments(option: str, texts: list[str] | None) -> list[tuple[str, str]]:
+    pairs = [text.partition("=") for text in texts or ()]
+    for name, equals, value in pairs:
+        if not (name.strip() and value.strip()):
+            raise HushrecError(f"{option} takes NAME=VALUE, not {quote(name + equals + value)}.")
+    return [(name.strip(), value.strip()) for name, _, value in pairs]
+
+
+def filters(
+    only: Path | None, exclude: Path | None, where: list[str] | None, max_per: list[str] | None
+) -> "FilterOptions":
+    wanted: dict[str, list[str]] = {}
+    for column, value in assignments("--where", where):
+        wanted.setdefault(column, []).append(value)
+    caps = assignments("--max-per", max_per)
+    if not all(cap.isdecimal() for _, cap in caps):
+        raise HushrecError("--max-per takes a column and a whole number, as in brand=2.")
+    return {"only": only, "exclude": exclude, "where": wanted, "max_per": {column: int(cap) for column, cap in caps}}

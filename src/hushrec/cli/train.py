@@ -1,0 +1,47 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import hushrec
+from hushrec.cli import options
+from hushrec.files import check_writable, refuse_overwriting
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    ratings: Annotated[list[Path], Argument(metavar="RATINGS...", help="Tables of ratings, or reports from perturb.")],
+    out: options.OutFile,
+    model: Annotated[str, Option(metavar="NAME", help="baseline, svd, svdpp or nmf.")] = "svd",
+    settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the model.")] = None,
+    publications: options.Publications = None,
+    items: options.Items = None,
+    seed: options.Seed = 0,
+    scale: options.Scale = None,
+    step: options.Step = None,
+    columns: options.Columns = None,
+    item_column: options.ItemColumn = None,
+) -> None:
+    """Marketplace: train a model on ratings and publications."""
+    refuse_overwriting(out, [*ratings, items, *(publications.glob("*") if publications else ())])
+    check_writable(out)
+    trained = hushrec.train(
+        ratings,
+        model,
+        settings=dict(options.assignments("--set", settings)),
+        publications=publications,
+        items=items,
+        seed=seed,
+        scale=scale,
+        step=step,
+        columns=columns,
+        item_column=item_column,
+    )
+    trained.save(out)
+    for seller in trained.state.summary.sellers:
+        log.info("Seller %s", seller)
+    log.info(
+        "Wrote %s: %s for %s users and %s items.", out, model, f"{len(trained.users):,}", f"{len(trained.items):,}"
+    )

@@ -1,0 +1,1 @@
+"""Measuring: splits, metrics, simulated marketplaces, the two studies and the privacy audit."""

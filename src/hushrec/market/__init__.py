@@ -1,0 +1,1 @@
+"""The marketplace: training on its own ratings and on publications, and answering."""

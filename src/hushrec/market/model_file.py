@@ -1,0 +1,52 @@
+"""Saving and loading what a recommender knows."""
+
+import polars as pl
+from pydantic import ValidationError
+
+from hushrec.container import load_container, save_container
+from hushrec.data.ids import Ids
+from hushrec.errors import HushrecError
+from hushrec.files import PathLike
+from hushrec.market.state import State, Summary
+from hushrec.models import SAVED_KINDS
+
+FORMAT = "hushrec-model"
+VERSION = 1
+_FITTED = "fitted."
+_STATE_ARRAYS = ("seen_starts", "seen_items", "item_basis", "general_scores")
+_REMEDY = "Copy it again, or train a new one."
+
+
+def save_state(state: State, path: PathLike) -> None:
+    fitted = state.fitted
+    if SAVED_KINDS.get(fitted.kind) is not type(fitted):
+        raise HushrecError(
+            f"{type(fitted).__name__} cannot be saved, because a model file holds no code. "
+            "Have fit return hushrec.models.Factors, or train again when you need the model."
+        )
+    parts = {
+        "summary": state.summary,
+        "kind": fitted.kind,
+        "users": state.users.names,
+        "items": state.items.names,
+        "details": state.details.to_dict(as_series=False),
+        **{name: getattr(state, name) for name in _STATE_ARRAYS},
+        **{_FITTED + name: array for name, array in fitted.arrays().items()},
+    }
+    save_container(path, FORMAT, VERSION, parts)
+
+
+def load_state(path: PathLike) -> State:
+    parts = load_container(path, FORMAT, VERSION, _REMEDY)
+    parameters = {name.removeprefix(_FITTED): array for name, array in parts.items() if name.startswith(_FITTED)}
+    try:
+        return State(
+            summary=Summary.model_validate(parts["summary"]),
+            fitted=SAVED_KINDS[parts["kind"]].from_arrays(parameters),
+            users=Ids(parts["users"]),
+            items=Ids(parts["items"]),
+            details=pl.DataFrame(parts["details"], schema=dict.fromkeys(parts["details"], pl.String)),
+            **{name: parts[name] for name in _STATE_ARRAYS},
+        )
+    except (KeyError, TypeError, ValidationError):
+        raise HushrecError(f"{path} holds a kind of model that this release cannot read. Upgrade hushrec.") from None

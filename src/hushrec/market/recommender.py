@@ -1,0 +1,223 @@
+"""A trained model with ids, filters, fallbacks and the scale around it."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from hushrec.arrays import UNKNOWN, Array, Codes, Doubles, Floats
+from hushrec.data.ids import IdColumn, Ids, IdsLike
+from hushrec.data.ratings import Ratings, read_true_ratings
+from hushrec.data.reading import Source
+from hushrec.errors import HushrecError, quote_some
+from hushrec.files import PathLike
+from hushrec.market.basis import Basis, basis_words
+from hushrec.market.filters import Filter, FilterOptions, build_filter
+from hushrec.market.lists import Seen, check_length, top_items, top_of
+from hushrec.market.model_file import load_state, save_state
+from hushrec.market.similar import similar_scores
+from hushrec.market.state import State
+from hushrec.models.protocol import USES_ITEM, Fitted
+from hushrec.models.rows import Rows
+from hushrec.progress import task
+
+log = logging.getLogger(__name__)
+
+_ROWS_PER_BATCH = 200_000
+
+
+@dataclass(frozen=True)
+class Shoppers:
+    """Users whom one fitted model can score: those it was trained on, or newcomers."""
+
+    ids: Ids
+    fitted: Fitted
+    seen: Seen
+
+
+@dataclass(frozen=True)
+class Lists:
+    """A row per user. A short list ends in UNKNOWN items."""
+
+    items: Codes
+    scores: Doubles
+    basis: Array
+
+
+class Recommender:
+    """What `hushrec.train` and `hushrec.load` return. It never changes, and threads may share it."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.scale = state.scale
+        self._trained = Shoppers(state.users, state.fitted, Seen(state.seen_starts, state.seen_items))
+
+    def __repr__(self) -> str:
+        return f"<Recommender {self.state.summary.model}: {len(self.users):,} users, {len(self.items):,} items>"
+
+    @property
+    def users(self) -> list[str]:
+        return self.state.users.names
+
+    @property
+    def items(self) -> list[str]:
+        return self.state.items.names
+
+    def save(self, path: PathLike) -> None:
+        """Write the model atomically, readable by its owner only."""
+        save_state(self.state, path)
+
+    def predict(
+        self, users: IdsLike | IdColumn, items: IdsLike | IdColumn, *, rated: Source | None = None
+    ) -> pl.DataFrame:
+        """`user,item,estimate,basis` for each pair, in order. Users in `rated` are scored from those rows alone."""
+        user_column, item_column = IdColumn.of(users), IdColumn.of(items)
+        if len(user_column) == 1:
+            user_column = user_column.take(np.zeros(len(item_column), np.intp))
+        if len(user_column) != len(item_column):
+            raise HushrecError(
+                f"predict needs an item per user, not {len(user_column)} users and {len(item_column)} items."
+            )
+        estimates, basis = self.estimate(user_column, item_column, self.newcomers(rated))
+        columns = {"user": user_column.text(), "item": item_column.text()}
+        return pl.DataFrame({**columns, "estimate": estimates, "basis": basis_words(basis)})
+
+    def recommend(
+        self,
+        users: IdsLike | None = None,
+        n: int = 10,
+        *,
+        rated: Source | None = None,
+        include_seen: bool = False,
+        **filters: Unpack[FilterOptions],
+    ) -> pl.DataFrame:
+        """`user,rank,item,score,basis` for these users: by default those in `rated`, or else everyone."""
+        return pl.concat(self.recommend_batches(users, n, rated=rated, include_seen=include_seen, **filters))
+
+    def recommend_batches(
+        self,
+        users: IdsLike | None = None,
+        n: int = 10,
+        *,
+        rated: Source | None = None,
+        include_seen: bool = False,
+        **filters: Unpack[FilterOptions],
+    ) -> Iterator[pl.DataFrame]:
+        """The same as `recommend`, a frame at a time, in bounded memory."""
+        check_length(n)
+        allowed = self.filter(**filters)
+        ratings = None if rated is None else read_true_ratings(rated, self.scale)
+        newcomers = self.newcomers(ratings)
+        everyone = self.state.users if ratings is None else ratings.users.ids
+        asked = IdColumn(everyone, np.arange(len(everyone), dtype=np.int32)) if users is None else IdColumn.of(users)
+        size = max(1, _ROWS_PER_BATCH // max(1, min(n, allowed.count)))
+        with task("Recommending", len(asked)) as advance:
+            for first in range(0, max(len(asked), 1), size):
+                batch = asked.take(np.arange(first, min(first + size, len(asked))))
+                lists = self.lists(batch, n, allowed, newcomers, include_seen=include_seen)
+                yield self._frame(lists, batch)
+                advance(len(batch))
+
+    def similar(self, items: IdsLike, n: int = 10, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
+        """`rank,item,score,basis` for the items most like one item, or like a basket of them."""
+        check_length(n)
+        basket = IdColumn.of(items).ids
+        if not len(basket):
+            raise HushrecError("similar needs at least one item.")
+        codes = self._model_codes(self.state.items.find(basket))
+        if (codes < 0).any():
+            log.warning("The model does not know %s.", quote_some(basket.pick(np.flatnonzero(codes < 0))))
+        codes = codes[codes >= 0]
+        order, scores, basis = similar_scores(self.state, codes)
+        best, _ = top_of(order, n, self.filter(**filters), without=codes)
+        return self._frame(Lists(best, scores[best], basis[best]))
+
+    def filter(self, **filters: Unpack[FilterOptions]) -> Filter:
+        if any(value is not None for value in filters.values()):
+            return build_filter(self.state, **filters)
+        return self._unfiltered
+
+    def newcomers(self, rated: Source | Ratings | None) -> Shoppers | None:
+        """Fit users from their own rows, without changing the model. Those with no known item stay unknown."""
+        if rated is None:
+            return None
+        ratings = read_true_ratings(rated, self.scale)
+        items = self._model_codes(ratings.items.codes_in(self.state.items))
+        known = items >= 0
+        if not known.all():
+            unknown = ratings.items.take(~known).compacted().ids.names
+            log.warning("Ignored ratings of items that the model does not know: %s.", quote_some(unknown))
+        shape = (len(ratings.users.ids), len(self.state.items))
+        values = self.scale.to_standard(ratings.values[known])
+        rows = Rows.from_sorted(ratings.users.codes[known], items[known], values, shape)
+        return Shoppers(ratings.users.ids, self.state.fitted.fold_in(rows), Seen(rows.starts, rows.columns))
+
+    def estimate(self, users: IdColumn, items: IdColumn, newcomers: Shoppers | None = None) -> tuple[Doubles, Array]:
+        """`predict` as arrays: the estimates and their Basis."""
+        item_codes = self._model_codes(items.codes_in(self.state.items))
+        values, basis = np.empty(len(users), np.float32), np.empty(len(users), np.uint8)
+        for shoppers, rows, codes in self._groups(users, newcomers):
+            values[rows], basis[rows] = shoppers.fitted.estimate_with_support(codes, item_codes[rows])
+        values[basis == Basis.MEAN] = self.state.summary.mean
+        source = self.state.item_basis[item_codes]
+        indirect = (basis & USES_ITEM > 0) & (source != Basis.PERSONAL)
+        return self.scale.from_standard(values), np.where(indirect, source, basis)
+
+    def lists(
+        self, users: IdColumn, n: int, allowed: Filter, newcomers: Shoppers | None = None, *, include_seen: bool = False
+    ) -> Lists:
+        """`recommend` as arrays."""
+        shape = (len(users), min(n, allowed.count))
+        items, scores, basis = np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.uint8)
+        for shoppers, rows, codes in self._groups(users, newcomers):
+            known, strangers = rows[codes >= 0], rows[codes < 0]
+            if len(known):
+                seen = None if include_seen else shoppers.seen
+                items[known], scores[known] = top_items(self._scorer(shoppers), codes[codes >= 0], seen, n, allowed)
+                basis[known] = self.state.item_basis[items[known]]
+            if len(strangers):
+                items[strangers], scores[strangers] = top_of(self.state.general_scores, n, allowed)
+                basis[strangers] = Basis.POPULAR
+        return Lists(items, self.scale.from_standard(scores), basis)
+
+    def _scorer(self, shoppers: Shoppers) -> Callable[[Codes], Floats]:
+        return lambda users: shoppers.fitted.scores(users, len(self.state.items))
+
+    def _groups(self, users: IdColumn, newcomers: Shoppers | None) -> Iterator[tuple[Shoppers, Array, Codes]]:
+        """Split rows by who scores them, with each row's code there. A user without ratings is UNKNOWN."""
+        rows = np.arange(len(users))
+        if newcomers:
+            codes = users.codes_in(newcomers.ids)
+            new = codes >= 0
+            rated_any = np.diff(newcomers.seen.starts)[codes[new]] > 0
+            yield newcomers, rows[new], np.where(rated_any, codes[new], np.int32(UNKNOWN))
+            rows = rows[~new]
+        if len(rows):
+            yield self._trained, rows, users.codes_in(self.state.users)[rows]
+
+    def _model_codes(self, items: Codes) -> Codes:
+        """An item that is only in the catalogue is unknown to a model that learned nothing about it."""
+        return np.where((items >= 0) & (self.state.item_basis[items] != Basis.MEAN), items, np.int32(UNKNOWN))
+
+    @cached_property
+    def _unfiltered(self) -> Filter:
+        return build_filter(self.state)
+
+    def _frame(self, lists: Lists, users: IdColumn | None = None) -> pl.DataFrame:
+        rows, places = filled = np.nonzero(lists.items >= 0)
+        columns = {
+            "rank": places + 1,
+            "item": self.state.items.text(lists.items[filled]),
+            "score": lists.scores[filled],
+            "basis": basis_words(lists.basis[filled]),
+        }
+        return pl.DataFrame(columns if users is None else {"user": users.take(rows).text(), **columns})
+
+
+def load(path: PathLike) -> Recommender:
+    """Open a model that `Recommender.save` or `hushrec train` wrote."""
+    return Recommender(load_state(path))

@@ -1,0 +1,66 @@
+import logging
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hushrec.cli import main
+
+DATA = os.environ.get("HUSHREC_DATA")
+if DATA:
+    DATA = os.environ["HUSHREC_DATA"] = str(Path(DATA).resolve())
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Every test works in its own folder, with its own ledgers."""
+    monkeypatch.setenv("HUSHREC_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def default_logging():
+    yield
+    log = logging.getLogger("hushrec")
+    log.handlers = []
+    log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = DATA
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the public data sets: set HUSHREC_DATA to their folder")
+    return Path(folder)
+
+
+@dataclass
+class Run:
+    failed: bool
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(monkeypatch, capfd):
+    """Run the command line in this process. Anything that would print a traceback fails the test."""
+
+    def run(line, *more, fails=False):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "argv", ["hushrec", *line.split(), *map(str, more)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capfd.readouterr()
+        result = Run(bool(stop.value.code), out, err + (stop.value.code if isinstance(stop.value.code, str) else ""))
+        assert result.failed == fails, result.err
+        return result
+
+    return run
