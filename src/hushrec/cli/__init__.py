@@ -1,5 +1,7 @@
 """The command line. A command parses, calls one library function and prints. Heavy imports wait until it runs."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -48,6 +50,9 @@ def _start(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Importing Numba makes millions of lasting objects. Scanning them, early on and at exit, takes a fifth of a second.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="hushrec")
     except HushrecError as error:

@@ -144,8 +144,10 @@ def _latest(
 ) -> Ratings:
     """Sort the usable rows, and keep the latest of each pair: by time, then by position. A rating beats a report."""
     keys = rows.users.codes[usable].astype(np.int64) * len(rows.items.ids) + rows.items.codes[usable]
-    order = pl.Series(keys).arg_sort().to_numpy()
-    keys, order = keys[order], usable[order]
+    order = usable
+    if (keys[1:] < keys[:-1]).any():
+        places = pl.Series(keys).arg_sort().to_numpy()
+        keys, order = keys[places], usable[places]
     same_as_next = keys[:-1] == keys[1:]
     if not same_as_next.any():
         return rows.take(order)

@@ -60,7 +60,10 @@ class Scale:
 
     def to_standard(self, ratings: Array) -> Doubles:
         """Map to 1 to 5, the range that every model's rates and priors assume."""
-        return 1 + (np.asarray(ratings, np.float64) - self.low) * (4 / self.span)
+        values = np.subtract(ratings, self.low, dtype=np.float64)
+        values *= 4 / self.span
+        values += 1
+        return values
 
     def from_standard(self, values: Array) -> Doubles:
         """Map back, and clip."""

@@ -1,5 +1,6 @@
 """Tables on their way out."""
 
+import io
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -10,21 +11,23 @@ import polars as pl
 from hushrec.data.ids import FORMULA
 from hushrec.files import PathLike, atomic_writer
 
+_ROWS_PER_WRITE = 200_000
 _TEXT = pl.selectors.string()
 
 
 def write_csv(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
     for number, batch in enumerate(batches):
-        stream.write(_guarded(batch).write_csv(include_header=number == 0).encode())
+        for offset in range(0, max(batch.height, 1), _ROWS_PER_WRITE):
+            # Through memory, so that a full disk or a closed pipe raises Python's own error.
+            text = io.BytesIO()
+            _guarded(batch.slice(offset, _ROWS_PER_WRITE)).write_csv(text, include_header=number == offset == 0)
+            stream.write(text.getbuffer())
 
 
 def _guarded(frame: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run."""
-    return frame.with_columns(
-        column.str.replace(f"^({FORMULA})", "'${1}")
-        for column in frame.select(_TEXT)
-        if column.str.contains(f"^{FORMULA}").any()
-    )
+    risky = frame.select(_TEXT.str.head(1).is_in([*"'=+-@\t\r"]).any())
+    return frame.with_columns(pl.col(flag.name).str.replace(f"^({FORMULA})", "'${1}") for flag in risky if flag.any())
 
 
 def write_json(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:

@@ -55,6 +55,7 @@ def train(
 
     listed = (publication.clear_of_noise()["item"].to_list() for publication in published)
     index = Ids.of(chain(own.items.ids, *listed, catalog.items if catalog else ()))
+    index = own.items.ids if len(index) == len(own.items.ids) else index
     shape = (len(own.users.ids), len(index))
     rows = Rows.from_sorted(own.users.codes, own.items.codes_in(index), expected_ratings(own), shape)
     representatives = representative_users(published, index, own.scale, float(rows.values.mean(dtype=np.float64)))

@@ -10,11 +10,12 @@ from hushrec.models.linear import solve_rows
 from hushrec.models.protocol import Fitted, TrainingSet
 from hushrec.models.rows import Rows
 from hushrec.models.simd import LANES, aligned_zeros, load, round_up, splat, store
-from hushrec.models.threads import kernel, run_on_range
+from hushrec.models.threads import kernel, run_all, run_on_range
 
 _TILE = 2 * LANES
 _USERS_AT_ONCE = 4
 _RATING_VARIANCE = 0.8  # what a good model leaves unexplained on a 1 to 5 scale
+_ROWS_PER_DRAW = 1024
 _PRIOR_SAMPLE = 20_000
 
 
@@ -87,9 +88,15 @@ def unit_rows(matrix: Floats) -> Floats:
 
 def normal_factors(random: np.random.Generator, rows: int, factors: int, deviation: float) -> Floats:
     matrix = aligned_zeros(rows, factors)
-    random.standard_normal(dtype=np.float32, out=matrix)
-    matrix *= deviation
-    matrix[:, factors:] = 0
+    parts = [matrix[first : first + _ROWS_PER_DRAW] for first in range(0, rows, _ROWS_PER_DRAW)]
+
+    def draw(job: tuple[Floats, np.random.Generator]) -> None:
+        part, generator = job
+        generator.standard_normal(dtype=np.float32, out=part)
+        part *= deviation
+        part[:, factors:] = 0
+
+    run_all(draw, zip(parts, random.spawn(len(parts)), strict=True))
     return matrix
 
 

@@ -18,7 +18,7 @@ USES_ITEM = 2
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Ratings mapped to the range 1 to 5, sorted by user. Users and items are numbered from 0."""
+    """Ratings mapped to the range 1 to 5, sorted by user and then item. Users and items are numbered from 0."""
 
     by_user: Rows
     representatives: int = 0

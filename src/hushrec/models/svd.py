@@ -9,13 +9,13 @@ from hushrec.arrays import Array, Codes, Floats
 from hushrec.models.factors import Factors, normal_factors
 from hushrec.models.protocol import TrainingSet
 from hushrec.models.simd import LANES, load, splat, store, total
-from hushrec.models.threads import balanced_bounds, kernel, run_all
+from hushrec.models.threads import balanced_bounds, kernel, run_all, run_on_rows
 from hushrec.progress import track
 from hushrec.settings import Settings
 
-_RATING = np.dtype([("user", np.uint32), ("item", np.uint32), ("value", np.float32)])
-_RATINGS_PER_BLOCK = 10_000
-_MOST_BANDS = 64
+_SMALLEST_BLOCK = 10_000
+_SHORTEST_RUN = 24
+_MOST_BANDS = 32
 
 
 class SVD(Settings):
@@ -35,71 +35,79 @@ class SVD(Settings):
         random = np.random.default_rng(seed)
         p, q = (normal_factors(random, n, self.factors, self.initial_deviation) for n in (data.n_users, data.n_items))
         user_bias, item_bias = np.zeros(data.n_users, np.float32), np.zeros(data.n_items, np.float32)
-        descend = partial(_descend, user_bias, item_bias, p, q, *np.array([self.rate, self.regularisation], np.float32))
-        diagonals = _diagonals(data, random)
+        rates = np.array([self.rate, self.regularisation], np.float32)
+        ratings = (data.items.view(np.uint32), data.values - np.float32(data.mean))
+        descend = partial(_descend, *ratings, user_bias, item_bias, p, q, *rates)
+        diagonals = _diagonals(data)
         for _ in track(range(self.epochs), "Training svd"):
             for blocks in diagonals:
-                run_all(descend, blocks)
+                run_all(lambda block: descend(*block), blocks)
         return Factors.trained(data, user_bias, item_bias, p[:, : self.factors], q[:, : self.factors])
 
 
-def _diagonals(data: TrainingSet, random: np.random.Generator) -> list[list[Array]]:
-    """The centred ratings, shuffled within blocks."""
-    bands = min(_MOST_BANDS, 1 << max(0, (len(data.values) // _RATINGS_PER_BLOCK).bit_length() - 1) // 2)
+def _diagonals(data: TrainingSet) -> list[list[tuple[int, Array, Array]]]:
+    """A block is its first user, and where each of its users' ratings begin and end."""
+    size, bands = len(data.values), 1
+    # More bands allow more threads, but cut each user's ratings into shorter and slower runs.
+    most = min(_MOST_BANDS, max(4, size // 1_000_000, size // (data.n_users * _SHORTEST_RUN)))
+    while 2 * bands <= most and size >= (2 * bands) ** 2 * _SMALLEST_BLOCK:
+        bands *= 2
+    users = balanced_bounds(data.by_user.starts, bands).tolist()
+    cuts = np.empty((bands + 1, data.n_users), np.uint64)
     item_bounds = balanced_bounds(np.append(0, np.cumsum(data.item_counts)), bands)
-    item_band = np.repeat(np.arange(bands, dtype=np.int32), np.diff(item_bounds))
-    user_bounds = balanced_bounds(data.by_user.starts, bands)
-    ratings = np.empty(len(data.values), _RATING)
-    ends = np.zeros((bands, bands + 1), np.int64)
-    draws = random.random(len(ratings), np.float32)
-    rows = (data.by_user.starts, data.items, data.values - np.float32(data.mean))
-    run_all(
-        lambda band: _deal(user_bounds[band], user_bounds[band + 1], *rows, item_band, draws, ends[band], ratings),
-        range(bands),
-    )
-    blocks = [[ratings[row[band] : row[band + 1]] for band in range(bands)] for row in ends]
-    return [
-        sorted((blocks[band][(band + shift) % bands] for band in range(bands)), key=len, reverse=True)
-        for shift in range(bands)
-    ]
+    run_on_rows(_find_cuts, data.by_user.starts, data.items, item_bounds, cuts)
+
+    def block(row: int, column: int) -> tuple[int, Array, Array]:
+        own = slice(users[row], users[row + 1])
+        return users[row], cuts[column, own], cuts[column + 1, own]
+
+    return [[block(band, (band + shift) % bands) for band in range(bands)] for shift in range(bands)]
 
 
 @kernel
-def _deal(
-    first: int, last: int, starts: Array, items: Codes, values: Floats,
-    item_band: Codes, draws: Floats, ends: Array, ratings: Array,
-) -> None:  # fmt: skip
-    """Sort one band of users into its blocks, each rating at a random place (an inside-out shuffle)."""
-    ends[0] = starts[first]
-    for entry in range(starts[first], starts[last]):
-        ends[item_band[items[entry]] + 1] += 1
-    for band in range(1, len(ends)):
-        ends[band] += ends[band - 1]
-    cursors = ends.copy()
+def _find_cuts(first: int, last: int, starts: Array, items: Codes, item_bounds: Array, cuts: Array) -> None:
     for user in range(first, last):
-        for entry in range(starts[user], starts[user + 1]):
-            band = item_band[items[entry]]
-            place = ends[band] + int(draws[entry] * (cursors[band] - ends[band] + 1))
-            ratings[cursors[band]] = ratings[place]
-            cursors[band] += 1
-            rating = ratings[place]
-            rating.user, rating.item, rating.value = user, items[entry], values[entry]
+        entry = starts[user]
+        for band, bound in enumerate(item_bounds):
+            while entry < starts[user + 1] and items[entry] < bound:
+                entry += 1
+            cuts[band, user] = entry
 
 
 @kernel
 def _descend(
-    user_bias: Floats, item_bias: Floats, p: Floats, q: Floats, rate: float, regularisation: float, ratings: Array
-) -> None:
+    items: Array, values: Floats, user_bias: Floats, item_bias: Floats, p: Floats, q: Floats,
+    rate: float, regularisation: float, first_user: int, begins: Array, ends: Array,
+) -> None:  # fmt: skip
+    """Four of a user's ratings at a time: their sums overlap in the processor, and p is read and written once."""
+    one, width = np.uint64(1), p.shape[1]
     keep = np.float32(1) - rate * regularisation
-    for rating in ratings:
-        user, item = rating.user, rating.item
-        products = splat(0)
-        for k in range(0, p.shape[1], LANES):
-            products += load(p, user, k) * load(q, item, k)
-        step = rate * (rating.value - user_bias[user] - item_bias[item] - total(products))
-        user_bias[user] = keep * user_bias[user] + step
-        item_bias[item] = keep * item_bias[item] + step
-        for k in range(0, p.shape[1], LANES):
-            taste, traits = load(p, user, k), load(q, item, k)
-            store(p, user, k, keep * taste + step * traits)
-            store(q, item, k, keep * traits + step * taste)
+    for place, end in enumerate(ends):
+        user = first_user + place
+        bias = user_bias[user]
+        for e0 in range(begins[place], end, np.uint64(4)):
+            # A short group repeats its last rating, with a step of zero. The real one is stored last.
+            e1, e2, e3 = min(e0 + one, end - one), min(e0 + one + one, end - one), min(e0 + np.uint64(3), end - one)
+            i0, i1, i2, i3 = items[e0], items[e1], items[e2], items[e3]
+            d0 = d1 = d2 = d3 = splat(0)
+            for k in range(0, width, LANES):
+                taste = load(p, user, k)
+                d0, d1 = d0 + taste * load(q, i0, k), d1 + taste * load(q, i1, k)
+                d2, d3 = d2 + taste * load(q, i2, k), d3 + taste * load(q, i3, k)
+            b0, b1, b2, b3 = item_bias[i0], item_bias[i1], item_bias[i2], item_bias[i3]
+            s0 = (values[e0] - b0 - bias - total(d0)) * rate
+            s1 = (values[e1] - b1 - bias - total(d1)) * (rate * np.float32(e1 - e0))
+            s2 = (values[e2] - b2 - bias - total(d2)) * (rate * np.float32(e2 - e1))
+            s3 = (values[e3] - b3 - bias - total(d3)) * (rate * np.float32(e3 - e2))
+            user_keep = np.float32(1) - rate * regularisation * np.float32(e3 - e0 + one)
+            bias = user_keep * bias + ((s0 + s1) + (s2 + s3))
+            for item, before, step in ((i3, b3, s3), (i2, b2, s2), (i1, b1, s1), (i0, b0, s0)):
+                item_bias[item] = keep * before + step
+            for k in range(0, width, LANES):
+                taste, q0, q1, q2, q3 = load(p, user, k), load(q, i0, k), load(q, i1, k), load(q, i2, k), load(q, i3, k)
+                store(p, user, k, user_keep * taste + s0 * q0 + s1 * q1 + s2 * q2 + s3 * q3)
+                store(q, i3, k, keep * q3 + s3 * taste)
+                store(q, i2, k, keep * q2 + s2 * taste)
+                store(q, i1, k, keep * q1 + s1 * taste)
+                store(q, i0, k, keep * q0 + s0 * taste)
+        user_bias[user] = bias
