@@ -14,6 +14,17 @@ PAIRS = {
     "svd": (models.SVD(), surprise.SVD(random_state=0), 0.005),
     "svdpp": (models.SVDpp(), surprise.SVDpp(random_state=0, cache_ratings=True), 0.005),
     "nmf": (models.NMF(), surprise.NMF(random_state=0), 0.007),
+    "coclustering": (models.CoClustering(), surprise.CoClustering(random_state=0), 0.015),
+    **{
+        f"{ours.__name__} by {by}, {similarity}": (
+            ours(by=by, similarity=similarity),
+            theirs(sim_options={"name": similarity, "user_based": by == "user"}, verbose=False),
+            0.001,
+        )
+        for ours, theirs in ((models.KNN, surprise.KNNBasic), (models.KNNZScore, surprise.KNNWithZScore))
+        for by in ("user", "item")
+        for similarity in ("msd", "cosine", "pearson")
+    },
 }
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from hushrec import Scale
 from hushrec.evaluation import audit
-from hushrec.privacy import mechanisms, reports
+from hushrec.privacy import keys, mechanisms, reports
 from hushrec.privacy.gaussian import GRID, SimulatedNoise
-from hushrec.seller import inputs, private
+from hushrec.seller import private
 
 
 def failures(trials=600):
@@ -58,7 +58,7 @@ def test_catches_a_reused_seed(noise):
 
 def test_catches_addresses_that_are_not_folded(noise, monkeypatch):
     noise()
-    monkeypatch.setattr(inputs, "customer_key", lambda name: name)
+    monkeypatch.setattr(keys, "canonical_key", lambda name: name)
     assert "spellings" in next(failures(200))
 
 

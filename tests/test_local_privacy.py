@@ -97,3 +97,10 @@ def test_wrong_ledgers_and_reports_as_input_are_refused():
         hushrec.perturb(RATINGS, 1, scale=(0, 5))
     with pytest.raises(HushrecError, match="damaged"):
         hushrec.perturb(RATINGS, 1, ledger=write("l", "{}"))
+
+
+def test_another_spelling_gets_the_same_report():
+    first = hushrec.perturb(table("ann@example.com,7,5"), 1, mechanism="laplace")
+    again = hushrec.perturb(table("Ann@example.com,7,5 ann@example.com,7.0,5"), 1, mechanism="laplace")
+    assert again["user"].to_list() == ["Ann@example.com", "ann@example.com"]
+    assert set(again["report"]) == set(first["report"])

@@ -200,3 +200,37 @@ def test_simulated_noise_cannot_be_saved():
     ratings = hushrec.read_ratings(RATINGS)
     with pytest.raises(HushrecError, match="simulated"):
         simulate_private(ratings, "acme", ratings.items.ids, np.random.default_rng(0)).save("p.json")
+
+
+@pytest.mark.parametrize(
+    ("ratings", "catalog", "columns"),
+    [
+        ("Kunde,sku,Note\nann,kettle,5\n", "Kunde,sku,Note\nann,kettle,5\n", "user=Kunde,rating=Note"),
+        ("user,item,rating\nann,kettle,5\n", "item\nann@example.com\n", None),
+        ("kettle,ann@example.com,5\n", "item\nkettle\n", None),
+    ],
+)
+def test_customers_cannot_be_published_by_a_mix_up(ratings, catalog, columns):
+    with pytest.raises(HushrecError, match=r"customers|e-mail addresses"):
+        publish(write("r", ratings), catalog=write("c", catalog), columns=columns)
+
+
+def test_whole_numbers_saved_with_a_point_are_the_same_customers(on_day):
+    for day, key in ((0, "{}"), (31, "{}.0")):
+        on_day(day)
+        publish(table([(key.format(number), "kettle", 4) for number in range(20)]))
+    assert "the 20 customers" in hushrec.inspect("l")
+
+
+def test_listing_an_item_between_releases_loses_no_rating(on_day):
+    both = pl.concat([RATINGS, RATINGS.with_columns(item=pl.lit("mug"))])
+    for day, ratings, catalog in ((0, both[:0], CATALOG[:1]), (1, both, CATALOG), (31, both, CATALOG)):
+        on_day(day)
+        figures = publish(ratings, catalog=catalog).items
+    assert figures["weight"].min() > 30
+
+
+def test_no_output_may_replace_a_ledger():
+    publish()
+    with pytest.raises(HushrecError, match="is a ledger"):
+        hushrec.train(RATINGS).save("l")

@@ -205,3 +205,16 @@ def test_public_markets_and_item_files_read_as_they_are(public_data):
         assert len(read_catalog(public_data / file).items) == size
     rated = public.load_ratings("goodbooks-10k").items.ids
     assert read_catalog(public_data / "goodbooks-10k/books.csv", known=rated).items.names == rated.names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "code,title,type\nB1,Dune,Book\nB2,Alien,Movie\n",
+        "code,title\nB1,Blue kettle\nB2,Cook book holder\nB3,Red desk lamp\n",
+        "code,2024\nB1,3\n",
+    ],
+)
+def test_a_value_is_not_taken_for_the_header(text):
+    with pytest.raises(HushrecError, match="no column for the item"):
+        read_catalog(write("c", text))

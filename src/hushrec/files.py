@@ -11,6 +11,7 @@ from hushrec.errors import HushrecError
 
 PathLike = str | os.PathLike[str]
 MEGABYTE = 1 << 20
+LEDGER_FORMAT = "hushrec-ledger"
 
 
 @contextmanager
@@ -47,11 +48,19 @@ def read_start(path: PathLike, size: int = 4096) -> bytes:
         return stream.read(size)
 
 
+def is_container(start: bytes) -> bool:
+    return start[8:].startswith(b'{"__metadata__"')
+
+
+def is_ledger(start: bytes) -> bool:
+    return is_container(start) and LEDGER_FORMAT.encode() in start[:100]
+
+
 def _too_large(name: PathLike, limit: int) -> HushrecError:
     return HushrecError(f"{name} holds more than the limit of {limit // MEGABYTE:,} MB. Split it into smaller files.")
 
 
-def check_writable(path: PathLike | None) -> None:
+def check_writable(path: PathLike | None, *, ledger: bool = False) -> None:
     """Refuse, before any work, a place where no file can be written."""
     if path is None:
         return
@@ -59,18 +68,20 @@ def check_writable(path: PathLike | None) -> None:
         target = Path(path).resolve()
         if target.exists() and not target.is_file():
             raise HushrecError(f"{path} is a folder or a device. Name a file to write.")
+        if not ledger and target.exists() and is_ledger(read_start(target)):
+            raise HushrecError(f"{path} is a ledger, which must not be lost. Choose another name.")
         folder = next(parent for parent in target.parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise HushrecError(f"Cannot write {path}: {folder} is not a folder that you may write to.")
 
 
 @contextmanager
-def atomic_writer(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
+def atomic_writer(path: PathLike, *, private: bool = False, ledger: bool = False) -> Iterator[BinaryIO]:
     """Replace `path` durably when the block ends well, and leave it untouched otherwise."""
     target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     with explain_os_error("write", path):
-        check_writable(path)
+        check_writable(path, ledger=ledger)
         mode = 0o600 if private else target.stat().st_mode & 0o777 if target.exists() else 0o666
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -85,7 +96,7 @@ def atomic_writer(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO
 
 
 def write_atomically(path: PathLike, content: bytes, *, private: bool = False) -> None:
-    with atomic_writer(path, private=private) as stream:
+    with atomic_writer(path, private=private, ledger=is_ledger(content[:200])) as stream:
         stream.write(content)
 
 
@@ -100,8 +111,10 @@ def _sync_folder(folder: Path) -> None:
 
 def refuse_overwriting(out: PathLike | None, inputs: Iterable[object]) -> None:
     """Stop a run whose output would replace one of its own inputs."""
-    if out is None:
-        return
-    for source in inputs:
-        if isinstance(source, str | os.PathLike) and Path(source).resolve() == Path(out).resolve():
-            raise HushrecError(f"--out {out} is also an input, and would be lost. Choose another name.")
+    if any(same_file(out, source) for source in inputs):
+        raise HushrecError(f"--out {out} is also an input, and would be lost. Choose another name.")
+
+
+def same_file(one: object, other: object) -> bool:
+    both_paths = isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike)
+    return both_paths and Path(str(one)).resolve() == Path(str(other)).resolve()

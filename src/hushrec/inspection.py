@@ -9,7 +9,7 @@ from hushrec.data.ratings import RATINGS
 from hushrec.data.reading import read_table
 from hushrec.data.scale import Scale
 from hushrec.errors import quote
-from hushrec.files import PathLike, read_start
+from hushrec.files import PathLike, is_container, is_ledger, read_start
 from hushrec.privacy import ledger as ledgers
 from hushrec.privacy.mechanisms import mechanism_named
 from hushrec.privacy.reports import by_mechanism, read_ratings
@@ -20,8 +20,8 @@ from hushrec.publication import Exact, Ledgered, Private, Publication, read_publ
 def inspect(path: PathLike) -> str:
     """Describe a publication, reports, a model or a ledger."""
     start = read_start(path)
-    if start[8:].startswith(b'{"__metadata__"'):
-        lines = _ledger(path) if ledgers.FORMAT.encode() in start else _model(path)
+    if is_container(start):
+        lines = _ledger(path) if is_ledger(start) else _model(path)
     elif PUBLICATION.encode() in start.replace(b"\0", b"") or start.lstrip().startswith(b"{\n"):
         lines = describe_publication(read_publication(path))
     else:

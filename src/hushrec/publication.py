@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from statistics import NormalDist
 from typing import Annotated, Any, Literal, NotRequired
 
 import polars as pl
@@ -114,9 +115,10 @@ class Publication:
         return 1.0 if unit is None else unit * 4 / Scale.of(self.scale).span
 
     def clear_of_noise(self) -> pl.DataFrame:
-        """The items that were surely rated. Noise alone lifts about 1 in 700 of the others this high."""
+        """The items that were surely rated. Noise alone lifts another this high in at most one file in ten."""
         if isinstance(self.privacy, Private):
-            return self.items.filter(pl.col("weight") > 3 * pl.col("variance").sqrt())
+            deviations = max(3, -NormalDist().inv_cdf(0.1 / max(len(self.items), 1)))
+            return self.items.filter(pl.col("weight") > deviations * pl.col("variance").sqrt())
         return self.items
 
     def to_json(self) -> str:
@@ -214,6 +216,8 @@ def gather_publications(sources: PublicationsLike) -> list[Publication]:
 
 
 def _files(source: PathLike | Publication) -> list[Any]:
+    if not (is_path(source) or isinstance(source, Publication)):
+        raise HushrecError(f"A publication is a path or what read_publication returns, not {type(source).__name__}.")
     if isinstance(source, Publication) or not Path(source).is_dir():
         return [source]
     with explain_os_error("read", source):

@@ -39,7 +39,9 @@ def check_format(document: object, name: str, version: int, source: object) -> N
     """Refuse another kind of file, or one from a later release."""
     if not isinstance(document, dict) or document.get("format") != name:
         raise HushrecError(f"{source} is not a {name.replace('-', ' ')}.")
-    if document.get("version") != version:
+    if type(document.get("version")) is not int:
+        raise HushrecError(f"{source} needs a format version that is a whole number.")
+    if document["version"] != version:
         raise HushrecError(
             f"{source} has format version {quote(document.get('version'))}, and this release reads version {version}. "
             "Upgrade hushrec."

@@ -57,6 +57,8 @@ def main() -> None:
         app(prog_name="hushrec")
     except HushrecError as error:
         sys.exit(f"Error: {error}")
+    except UnicodeEncodeError:
+        sys.exit("Error: an argument is not valid text. Type it in UTF-8.")
     except MemoryError:
         sys.exit("Error: this machine ran out of memory. Use a smaller input, or a machine with more.")
     except OSError as error:

@@ -19,6 +19,8 @@ class OutputFormat(StrEnum):
     PARQUET = "parquet"
 
 
+MODEL_NAMES = "auto, baseline, svd, svdpp, nmf, knn, knn-zscore, coclustering, content or hybrid."
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 RatingsFile = Annotated[Path, Argument(metavar="RATINGS", help="A table of user, item, rating and optionally time.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 def run(
     ratings: Annotated[list[Path], Argument(metavar="RATINGS...", help="Tables of ratings, or reports from perturb.")],
     out: options.OutFile,
-    model: Annotated[str, Option(metavar="NAME", help="baseline, svd, svdpp or nmf.")] = "svd",
+    model: Annotated[str, Option(metavar="NAME", help=options.MODEL_NAMES)] = "svd",
     settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the model.")] = None,
     publications: options.Publications = None,
     items: options.Items = None,

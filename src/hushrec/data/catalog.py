@@ -16,6 +16,7 @@ from hushrec.errors import quote
 log = logging.getLogger(__name__)
 
 _ITEMS = Shape(("item",), keep_others=True, also={"item": "id"}, fix="--item-column NAME")
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".gz")
 _PAIRS = Shape(("user", "item"))
 
 
@@ -38,17 +39,16 @@ def read_catalog(source: Source, *, item_column: str | None = None, known: Ids |
     table = _read_items(source, item_column, known)
     items = table.ids("item")
     codes, first_rows = np.unique(items.codes, return_index=True)
-    details = table.frame.drop(table.roles["item"]).select(
-        _as_text(name, kind).gather(first_rows[codes >= 0])
-        for name, kind in table.frame.schema.items()
-        if name != table.roles["item"] and (not kind.is_nested() or kind == pl.List(pl.String))
-    )
-    return Catalog(items.ids, details)
+    details = [
+        _as_text(cells.gather(first_rows[codes >= 0]))
+        for cells in table.frame
+        if cells.name != table.roles["item"] and (not cells.dtype.is_nested() or cells.dtype == pl.List(pl.String))
+    ]
+    return Catalog(items.ids, pl.DataFrame(details))
 
 
-def _as_text(name: str, kind: pl.DataType) -> pl.Expr:
-    column = pl.selectors.by_name(name).as_expr()
-    text = column.list.join("|") if kind.is_nested() else column.cast(pl.String)
+def _as_text(cells: pl.Series) -> pl.Series:
+    text = cells.list.join("|") if cells.dtype.is_nested() else cells.cast(pl.String)
     return text.str.strip_chars().replace("", None)
 
 
@@ -71,7 +71,7 @@ def _read_items(source: Source, item_column: str | None, known: Ids | None) -> T
 
 def item_list(items: IdsLike | Source, known: Ids) -> Ids:
     """Ids given as they are, or a frame or a file with an item column. Text is an id unless it only fits a file."""
-    names_file = isinstance(items, str) and known.find([items])[0] < 0 and os.path.isfile(items)  # noqa: PTH113
+    names_file = isinstance(items, str) and known.find([items])[0] < 0 and items.lower().endswith(_TABLE_ENDINGS)
     if names_file or isinstance(items, os.PathLike) or hasattr(items, "columns"):
         return read_catalog(items, known=known).items
     return IdColumn.of(items).ids

@@ -14,8 +14,8 @@ USUAL_NAMES = {
     "email emailaddress customeremail useremail",
     "item": "item itemid iid product productid movie movieid book bookid joke jokeid asin sku",
     "rating": "rating ratings rate stars star score starrating overall ranking averagerating avgrating average",
-    "time": "time timestamp date datetime createdat created ratedat reviewdate unixreviewtime",
-    "count": "count ratingcount ratingscount reviewcount reviewscount numratings reviews votes n",
+    "time": "time timestamp date datetime createdat created ratedat reviewdate unixreviewtime submittedat updatedat postedat publishedat eventtime ts",
+    "count": "count ratingcount ratingscount reviewcount reviewscount numratings numreviews totalreviews reviews votes n",
 }
 
 
@@ -109,7 +109,10 @@ class Shape:
         return dict(zip(in_order, range(width), strict=False))
 
 
-RATING_OR_CUSTOMER = Shape(("user", "rating", "count"), also={"rating": "report reviewscore", "user": "revieweremail"})
+RATING_OR_CUSTOMER = Shape(
+    ("user", "rating", "count"),
+    also={"rating": "report reviewscore", "user": "revieweremail reviewername customername"},
+)
 
 
 class AmbiguousColumn(HushrecError):
@@ -122,6 +125,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     """Give blank and repeated names their position instead."""
     names: dict[str, None] = {}
     for place, name in enumerate(header):
+        name = name.strip("^*")  # Polars would read these as patterns
         while not name or name in names:
             name = f"{name or 'column'}_{place + 1}"
         names[name] = None

@@ -78,6 +78,8 @@ def _find_layout(lines: list[str], shape: Shape) -> _Layout:
             for separator in sorted(separators, key=lambda mark: (-len(split[mark][line]), mark != ",")):
                 cells = split[separator][line]
                 recognised = shape.recognised(cells[:MOST_COLUMNS])
+                if recognised == 1 == len(shape.required) and _is_inside_table(split[separator], line):
+                    continue
                 if recognised == len(shape.required) and not shape.by_position:
                     return _Layout(separator, line, cells, has_header=True)
                 if recognised:
@@ -93,8 +95,17 @@ def _find_layout(lines: list[str], shape: Shape) -> _Layout:
         nearest.append(
             (0, -len(nearest) if len(rows[first]) > 1 else -999, _Layout(separator, first, rows[first], True))
         )
+        if _regularity(rows):
+            break
     # No header fits. The closest one makes the best error.
     return max(nearest, key=lambda entry: entry[:2])[2]
+
+
+def _is_inside_table(rows: list[list[str]], line: int) -> bool:
+    """A word such as "Book" is a value, not a header, below a row that is as wide as its own."""
+    if line == 0 or [cell.lower() for cell in rows[line]] == ["item"]:
+        return False
+    return sum(map(bool, rows[line - 1])) >= sum(map(bool, rows[line])) or _is_data(rows[0], Shape(("item",)))
 
 
 def _occurs(split: dict[str, list[list[str]]]) -> bool:
@@ -109,7 +120,7 @@ def _regularity(rows: list[list[str]]) -> bool:
 
 def _is_data(cells: list[str], shape: Shape) -> bool:
     if "rating" not in shape.required:
-        return any(as_number(cell) is not None for cell in cells[: len(shape.required) + 1])
+        return any(as_number(cell) is not None for cell in cells[: 1 if len(shape.required) == 1 else 3])
     place = shape.position("rating")
     place = shape.required.index("rating") if place is None else place
     return place < len(cells) and as_number(cells[place]) is not None

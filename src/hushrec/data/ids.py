@@ -92,6 +92,8 @@ class IdColumn:
             return values
         if not isinstance(values, Iterable) or isinstance(values, str):
             values = [values]
+        if hasattr(values, "columns"):
+            raise HushrecError("Ids are one id, a list or a column, not a whole frame. Pass its column.")
         if hasattr(values, "to_pylist"):
             values = pl.Series(values)
         elif hasattr(values, "isna"):

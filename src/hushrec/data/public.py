@@ -1,14 +1,16 @@
-"""Public rating data sets, read from the folder that HUSHREC_DATA names."""
+"""Public rating data sets."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
+import polars as pl
+
+from hushrec.data.downloads import locate
 from hushrec.data.ratings import Ratings, read_true_ratings
 from hushrec.data.scale import Scale
-from hushrec.errors import HushrecError
 
 _STARS = Scale(1, 5, 1)
+_TAGS_PER_BOOK = 30
+_OPINIONS = "star|fav|best|love|dnf|finish|abandon|meh"
 MARKETS = ("ca", "de", "fr", "in", "jp", "mx", "uk")
 
 
@@ -28,11 +30,26 @@ DATA_SETS = {
 }
 
 
-def locate(file: str) -> Path:
-    if not (folder := os.environ.get("HUSHREC_DATA")):
-        raise HushrecError("Set HUSHREC_DATA to the folder that holds the public data sets.")
-    return Path(folder) / file
-
-
 def load_ratings(name: str) -> Ratings:
     return read_true_ratings(locate(DATA_SETS[name].ratings), DATA_SETS[name].scale)
+
+
+def load_books() -> pl.DataFrame:
+    """Goodbooks' titles, authors and commonest tags. Its averages, and tags that are opinions, would leak ratings."""
+    books, uses, names = (
+        pl.read_csv(locate(f"goodbooks-10k/{name}.csv"), infer_schema=False) for name in ("books", "book_tags", "tags")
+    )
+    tags = (
+        uses.join(names, on="tag_id", maintain_order="left")
+        .filter(~pl.col("tag_name").str.contains(_OPINIONS))
+        .group_by(book_id="goodreads_book_id")
+        .agg(
+            tags=pl.col("tag_name")
+            .sort_by(-pl.col("count").cast(pl.Int64), "tag_name")
+            .head(_TAGS_PER_BOOK)
+            .str.join("|")
+        )
+    )
+    return books.join(tags, on="book_id", how="left", maintain_order="left").select(
+        pl.col("id").alias("item"), "title", "authors", "tags"
+    )

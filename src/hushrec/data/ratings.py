@@ -54,6 +54,17 @@ class Ratings:
         mechanisms = None if self.mechanisms is None else self.mechanisms.take(rows)
         return Ratings(users, items, self.values[rows], self.scale, stamps, mechanisms)
 
+    def keys_in(self, other: "Ratings") -> Array:
+        """A number for each row's user and item, rising with the rows of `other`, or -1 if it lacks either."""
+        users, items = self.users.codes_in(other.users.ids), self.items.codes_in(other.items.ids)
+        return np.where((users >= 0) & (items >= 0), users * np.int64(len(other.items.ids)) + items, -1)
+
+    def places_in(self, other: "Ratings") -> Array:
+        """The row of `other` that has each row's user and item, or -1."""
+        theirs, mine = np.append(other.keys_in(other), np.iinfo(np.int64).max), self.keys_in(other)
+        places = np.searchsorted(theirs, mine)
+        return np.where(theirs[places] == mine, places, -1)
+
     def times(self) -> Doubles:
         """Seconds since 1970, NaN where there is none."""
         if self.stamps is None:
@@ -123,7 +134,10 @@ def usable_ratings(table: Table, rows: Ratings, blank: Mask) -> Ratings:
     usable = np.flatnonzero(~blank & has_user & has_item)
     ratings = _latest(rows, usable, lambda row, problem: table.error(row, "time", problem), table.name)
     if repeats := len(usable) - len(ratings):
-        log.warning("%s: dropped %s that repeat a user and item; the latest counts.", table.name, rows_text(repeats))
+        winner = "last row, as there is no time column," if rows.stamps is None else "latest"
+        log.warning(
+            "%s: dropped %s that repeat a user and item; the %s counts.", table.name, rows_text(repeats), winner
+        )
     log.info("%s: read %s.", table.name, ratings)
     return ratings
 
@@ -134,6 +148,10 @@ def rows_text(count: int) -> str:
 
 def _error_in_time_column(row: int, problem: str) -> HushrecError:
     return HushrecError(f"The time column: {problem}")
+
+
+def without_repeats(rows: Ratings) -> Ratings:
+    return _latest(rows, np.arange(len(rows)))
 
 
 def _latest(
@@ -190,7 +208,7 @@ def merge(parts: Sequence[Ratings]) -> Ratings:
         pl.concat(stamps) if len(stamps) == len(parts) else None,
         stack_ids([_mechanisms(part) for part in parts]) if any(part.mechanisms for part in parts) else None,
     )
-    merged = _latest(rows, np.arange(len(rows)))
+    merged = without_repeats(rows)
     if repeats := len(rows) - len(merged):
         log.warning("Dropped %s that repeat a user and item of another file; the latest counts.", rows_text(repeats))
     return merged

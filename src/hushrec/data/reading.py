@@ -56,7 +56,7 @@ def as_utf8(content: bytes, name: str) -> bytes:
 
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
     if not str(decoded.original_encoding).startswith("utf"):
-        log.info("%s is not UTF-8, and was read as %s.", name, decoded.original_encoding)
+        log.warning("%s is not UTF-8, and was read as %s.", name, decoded.original_encoding)
     return (decoded.unicode_markup or "").encode()
 
 

@@ -28,9 +28,12 @@ class Scale:
             return scale if step is None else cls(scale.low, scale.high, step)
         try:
             low, high = (1.0, 5.0) if scale is None else map(float, scale)
+            step = (high - low) / 4 if step is None else float(step)
         except (TypeError, ValueError):
-            raise HushrecError("A scale is two numbers, the lowest and the highest rating, such as (1, 5).") from None
-        return cls(low, high, (high - low) / 4 if step is None else float(step))
+            raise HushrecError(
+                "A scale is two numbers, the lowest and the highest rating, such as (1, 5). A step is one."
+            ) from None
+        return cls(low, high, step)
 
     def __post_init__(self) -> None:
         if not -_LARGEST <= self.low < self.high <= _LARGEST:

@@ -81,7 +81,7 @@ class Table:
         cells = self.column(role)
         if cells.dtype == pl.String:
             cells = cells.str.strip_chars()
-            unclear = cells.str.contains(r"^\d{1,3}[.,]000$").fill_null(False).to_numpy()
+            unclear = cells.str.contains(r"^\d{1,3}\.000$").fill_null(False).to_numpy()
             self.refuse(unclear, role, "could be thousands or decimals. Write it with digits only.")
             grouped = cells.str.contains(r"^\d{1,3}([.,'\s]\d{3})+$").fill_null(False)
             cells = cells.str.replace_all(r"\D", "").zip_with(grouped, cells)

@@ -13,7 +13,7 @@ from hushrec.data.ratings import Ratings
 from hushrec.data.scale import Scale
 from hushrec.errors import HushrecError
 from hushrec.evaluation.attack_bounds import gaussian_epsilon, pure_epsilon
-from hushrec.privacy.budget import DEFAULT_DELTA, DEFAULT_EPSILON, as_typed
+from hushrec.privacy.budget import DEFAULT_DELTA, DEFAULT_EPSILON, as_typed, check_epsilon
 from hushrec.privacy.ledger import Ledger
 from hushrec.privacy.mechanisms import choose_mechanism
 from hushrec.privacy.reports import draw_reports
@@ -65,7 +65,7 @@ def audit(epsilon: float = DEFAULT_EPSILON, *, trials: int = 1000) -> Audit:
     """Check every local table exactly, and attack `perturb` and `publish`. No real ledger is touched."""
     if trials < 100:
         raise HushrecError("--trials must be at least 100, or the attacks could not show anything.")
-    mode = PrivateMode(epsilon, DEFAULT_DELTA, _SCALES[0])
+    mode = PrivateMode(check_epsilon(epsilon), DEFAULT_DELTA, _SCALES[0])
     with quiet():
         findings = [
             *check_tables(),

@@ -75,6 +75,10 @@ def build_filter(
     if exclude is not None:
         codes = state.items.find(item_list(exclude, state.items))
         allowed[codes[codes >= 0]] = False
+        if len(codes) and (codes < 0).all():
+            log.warning("None of the excluded items is in the model. Check that they have the same ids.")
+    if not all(isinstance(option, Mapping | None) for option in (where, max_per)):
+        raise HushrecError('where and max_per map a column to a value, as in {"category": "garden"}.')
     for name, values in (where or {}).items():
         allowed &= _matching(_detail(state, name, "--where"), IdColumn.of(values).ids)
 

@@ -12,7 +12,6 @@ from hushrec.models.simd import padded
 from hushrec.models.threads import run_all
 from hushrec.models.top import select_top
 
-_SCORES_IN_CACHE = 1 << 17
 _FEWEST_ROWS = 32
 
 
@@ -30,14 +29,14 @@ def check_length(n: int) -> None:
 
 
 def top_items(
-    score: Callable[[Codes], Floats], rows: Codes, seen: Seen | None, n: int, allowed: Filter
+    score: Callable[[Codes], Floats], rows: Codes, seen: Seen | None, n: int, allowed: Filter, at_once: int = 0
 ) -> tuple[Codes, Floats]:
     """The best `n` items for each row and their scores. A short list ends in UNKNOWN."""
     n = min(n, allowed.count)
     items, scores = np.full((len(rows), n), UNKNOWN, np.int32), np.zeros((len(rows), n), np.float32)
     seen_rows = rows if seen else np.full(len(rows), UNKNOWN, np.int32)
     seen = seen or Seen(np.zeros(1, np.int64), np.zeros(0, np.int32))
-    size = max(_FEWEST_ROWS, _SCORES_IN_CACHE // len(allowed.allowed) // 4 * 4)
+    size = max(_FEWEST_ROWS, at_once // len(allowed.allowed) // 4 * 4)
 
     def fill(first: int) -> None:
         part = slice(first, first + size)

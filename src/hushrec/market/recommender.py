@@ -1,7 +1,7 @@
 """A trained model with ids, filters, fallbacks and the scale around it."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Unpack
@@ -163,9 +163,7 @@ class Recommender:
         for shoppers, rows, codes in self._groups(users, newcomers):
             values[rows], basis[rows] = shoppers.fitted.estimate_with_support(codes, item_codes[rows])
         values[basis == Basis.MEAN] = self.state.summary.mean
-        source = self.state.item_basis[item_codes]
-        indirect = (basis & USES_ITEM > 0) & (source != Basis.PERSONAL)
-        return self.scale.from_standard(values), np.where(indirect, source, basis)
+        return self.scale.from_standard(values), self._basis(basis, item_codes)
 
     def lists(
         self, users: IdColumn, n: int, allowed: Filter, newcomers: Shoppers | None = None, *, include_seen: bool = False
@@ -177,15 +175,29 @@ class Recommender:
             known, strangers = rows[codes >= 0], rows[codes < 0]
             if len(known):
                 seen = None if include_seen else shoppers.seen
-                items[known], scores[known] = top_items(self._scorer(shoppers), codes[codes >= 0], seen, n, allowed)
-                basis[known] = self.state.item_basis[items[known]]
+                items[known], scores[known], basis[known] = self._personal_lists(
+                    shoppers.fitted, codes[codes >= 0], seen, n, allowed
+                )
             if len(strangers):
                 items[strangers], scores[strangers] = top_of(self.state.general_scores, n, allowed)
                 basis[strangers] = Basis.POPULAR
         return Lists(items, self.scale.from_standard(scores), basis)
 
-    def _scorer(self, shoppers: Shoppers) -> Callable[[Codes], Floats]:
-        return lambda users: shoppers.fitted.scores(users, len(self.state.items))
+    def _personal_lists(
+        self, fitted: Fitted, users: Codes, seen: Seen | None, n: int, allowed: Filter
+    ) -> tuple[Codes, Floats, Array]:
+        items, scores = top_items(
+            lambda rows: fitted.scores(rows, len(self.items)), users, seen, n, allowed, fitted.scores_at_once
+        )
+        if not fitted.falls_back:
+            return items, scores, self.state.item_basis[items]
+        support = fitted.estimate_with_support(np.repeat(users, items.shape[1]), items.ravel())[1]
+        return items, scores, self._basis(support.reshape(items.shape), items)
+
+    def _basis(self, support: Array, items: Codes) -> Array:
+        """An answer that uses an item says so if that item is known only at second hand."""
+        source = self.state.item_basis[items]
+        return np.where((support & USES_ITEM > 0) & (source != Basis.PERSONAL), source, support)
 
     def _groups(self, users: IdColumn, newcomers: Shoppers | None) -> Iterator[tuple[Shoppers, Array, Codes]]:
         """Split rows by who scores them, with each row's code there. A user without ratings is UNKNOWN."""

@@ -17,6 +17,7 @@ from hushrec.data.scale import ScaleLike
 from hushrec.errors import HushrecError, quote
 from hushrec.market.basis import Basis
 from hushrec.market.denoising import expected_ratings
+from hushrec.market.features import item_features
 from hushrec.market.recommender import Recommender
 from hushrec.market.representatives import representative_users
 from hushrec.market.state import SellerSummary, State, Summary
@@ -59,10 +60,14 @@ def train(
     shape = (len(own.users.ids), len(index))
     rows = Rows.from_sorted(own.users.codes, own.items.codes_in(index), expected_ratings(own), shape)
     representatives = representative_users(published, index, own.scale, float(rows.values.mean(dtype=np.float64)))
-    data = TrainingSet(rows.stacked(representatives) if published else rows, len(representatives))
+    details = catalog.details_for(index) if catalog else pl.DataFrame()
+    features = item_features(details) if getattr(chosen, "reads_content", False) else None
+    data = TrainingSet(rows.stacked(representatives) if published else rows, len(representatives), features)
     fitted = _fit(chosen, data, int(seed))
 
     item_basis = np.full(len(index), Basis.MEAN, np.uint8)
+    if features is not None:
+        item_basis[features.counts > 0] = Basis.CONTENT
     item_basis[representatives.columns] = Basis.SELLERS
     item_basis[index.find(own.items.ids)] = Basis.PERSONAL
     if len(representatives.columns) and (item_basis[representatives.columns] == Basis.SELLERS).all():
@@ -81,7 +86,6 @@ def train(
             for publication, count in zip(published, representatives.counts.tolist(), strict=True)
         ],
     )
-    details = catalog.details_for(index) if catalog else pl.DataFrame()
     seen = (rows.starts, rows.columns)
     return Recommender(State(summary, fitted, own.users.ids, index, *seen, item_basis, _shrunk_means(data), details))
 

@@ -4,7 +4,11 @@ from collections.abc import Mapping
 
 from hushrec.errors import HushrecError, quote
 from hushrec.models.baseline import Baseline
+from hushrec.models.coclustering import CoClustering
+from hushrec.models.content import Content
 from hushrec.models.factors import Factors
+from hushrec.models.hybrid import Hybrid
+from hushrec.models.knn import KNN, KNNZScore, Neighbours
 from hushrec.models.nmf import NMF
 from hushrec.models.protocol import Fitted, Model, TrainingSet
 from hushrec.models.rows import Rows
@@ -12,11 +16,37 @@ from hushrec.models.svd import SVD
 from hushrec.models.svdpp import SVDpp
 from hushrec.settings import Settings
 
-__all__ = ["MODELS", "NMF", "SVD", "Baseline", "Factors", "Fitted", "Model", "Rows", "SVDpp", "TrainingSet"]
+__all__ = [
+    "KNN",
+    "MODELS",
+    "NMF",
+    "SVD",
+    "Baseline",
+    "CoClustering",
+    "Content",
+    "Factors",
+    "Fitted",
+    "Hybrid",
+    "KNNZScore",
+    "Model",
+    "Rows",
+    "SVDpp",
+    "TrainingSet",
+]
 
 DEFAULT_MODEL = "svd"
-MODELS: dict[str, type[Settings]] = {"baseline": Baseline, "svd": SVD, "svdpp": SVDpp, "nmf": NMF}
-SAVED_KINDS: dict[str | None, type[Fitted]] = {fitted.kind: fitted for fitted in (Factors,)}
+MODELS: dict[str, type[Settings]] = {
+    "baseline": Baseline,
+    "svd": SVD,
+    "svdpp": SVDpp,
+    "nmf": NMF,
+    "knn": KNN,
+    "knn-zscore": KNNZScore,
+    "coclustering": CoClustering,
+    "content": Content,
+    "hybrid": Hybrid,
+}
+SAVED_KINDS: dict[str | None, type[Fitted]] = {fitted.kind: fitted for fitted in (Factors, Neighbours)}
 
 
 def resolve(model: str | Model, settings: Mapping[str, object] | None = None) -> Model:

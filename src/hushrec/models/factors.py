@@ -31,6 +31,7 @@ class Factors(Fitted):
     user_factors: Floats
     item_factors: Floats
     needs_both: bool = False
+    tells_items_apart: bool = True
 
     @classmethod
     def trained(cls, data: TrainingSet, user_bias: Array, item_bias: Array, p: Array, q: Array) -> "Factors":
@@ -77,7 +78,7 @@ class Factors(Fitted):
         return unit_rows(self.item_factors)
 
     def similarity(self, items: Codes) -> Array | None:
-        if not self.item_factors.shape[1]:
+        if not (self.tells_items_apart and self.item_factors.shape[1]):
             return None
         return np.asarray(self._directions @ self._directions[items].mean(axis=0))
 

@@ -23,6 +23,8 @@ class TrainingSet:
     by_user: Rows
     representatives: int = 0
     """How many of the last users stand for sellers."""
+    features: Rows | None = None
+    """A row of weighted terms per item, if the model `reads_content` and the catalogue has any."""
 
     @property
     def by_item(self) -> Rows:
@@ -62,6 +64,10 @@ class Fitted(ABC):
 
     kind: ClassVar[str | None] = None
     """The name under which a built-in dataclass of arrays is saved."""
+    falls_back: ClassVar[bool] = False
+    """Whether an estimate for a known user and item may rest on less than both."""
+    scores_at_once: ClassVar[int] = 1 << 17
+    """How many scores to ask for in one call. By default, as many as stay in the processor's cache."""
 
     @abstractmethod
     def estimate(self, users: Codes, items: Codes) -> Array:

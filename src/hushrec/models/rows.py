@@ -46,6 +46,11 @@ class Rows:
         starts = np.concatenate([self.starts, self.starts[-1] + below.starts[1:]])
         return Rows(starts, np.append(self.columns, below.columns), np.append(self.values, below.values), self.width)
 
+    def kept(self, entries: Array) -> "Rows":
+        return Rows.from_sorted(
+            self.owners[entries], self.columns[entries], self.values[entries], (len(self), self.width)
+        )
+
     def sums(self, entries: Array) -> Array:
         """Add up one number per entry within each row."""
         sums = np.zeros(len(self))

@@ -41,7 +41,7 @@ class SVD(Settings):
         diagonals = _diagonals(data)
         for _ in track(range(self.epochs), "Training svd"):
             for blocks in diagonals:
-                run_all(lambda block: descend(*block), blocks)
+                run_all(descend, blocks)
         return Factors.trained(data, user_bias, item_bias, p[:, : self.factors], q[:, : self.factors])
 
 
@@ -77,9 +77,10 @@ def _find_cuts(first: int, last: int, starts: Array, items: Codes, item_bounds: 
 @kernel
 def _descend(
     items: Array, values: Floats, user_bias: Floats, item_bias: Floats, p: Floats, q: Floats,
-    rate: float, regularisation: float, first_user: int, begins: Array, ends: Array,
+    rate: float, regularisation: float, block: tuple[int, Array, Array],
 ) -> None:  # fmt: skip
     """Four of a user's ratings at a time: their sums overlap in the processor, and p is read and written once."""
+    first_user, begins, ends = block
     one, width = np.uint64(1), p.shape[1]
     keep = np.float32(1) - rate * regularisation
     for place, end in enumerate(ends):

@@ -7,6 +7,7 @@ threads enter them at once. Work is always cut into parts that share no output, 
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -29,6 +30,13 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A helper for kernels, compiled into each caller."""
     return cast(Function, numba.njit(inline="always")(function))
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS adds in another order on more threads, and its idle ones spin against ours."""
+    from threadpoolctl import threadpool_limits
+
+    return cast(AbstractContextManager[object], threadpool_limits(1, "blas"))
 
 
 def thread_count() -> int:

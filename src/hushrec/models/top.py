@@ -28,11 +28,11 @@ def select_top(
             if any_above(load(scores, row, first) + load(barred, 0, first), heap[0]):
                 for item in range(first, first + LANES):
                     if scores[row, item] + barred[0, item] > heap[0]:
-                        _replace_worst(heap, heap_items, size, scores[row, item], item)
+                        replace_worst(heap, heap_items, size, scores[row, item], item)
         for end in range(size - 1, 0, -1):
             score, moved = heap[end], heap_items[end]
             heap[end], heap_items[end] = heap[0], heap_items[0]
-            _replace_worst(heap, heap_items, end, score, moved)
+            replace_worst(heap, heap_items, end, score, moved)
 
 
 @inlined
@@ -41,7 +41,7 @@ def _is_worse(score: float, item: int, other_score: float, other_item: int) -> b
 
 
 @inlined
-def _replace_worst(heap: Floats, items: Codes, size: int, score: float, item: int) -> None:
+def replace_worst(heap: Floats, items: Codes, size: int, score: float, item: int) -> None:
     parent, child = 0, 1
     while child < size:
         if child + 1 < size:

@@ -18,11 +18,11 @@ import platformdirs
 from hushrec.arrays import Array
 from hushrec.container import load_container, save_container
 from hushrec.errors import HushrecError
-from hushrec.files import PathLike, explain_os_error, write_atomically
+from hushrec.files import LEDGER_FORMAT, PathLike, explain_os_error, write_atomically
 
 log = logging.getLogger(__name__)
 
-FORMAT = "hushrec-ledger"
+FORMAT = LEDGER_FORMAT
 VERSION = 1
 _WAIT_SECONDS = 600
 _REMEDY = "Restore its latest backup. --new-ledger starts afresh, but spends everyone's privacy a second time."
@@ -108,8 +108,12 @@ def hold_ledger(path: PathLike, *, fresh: bool = False) -> Iterator[HeldLedger]:
         except filelock.Timeout:
             raise HushrecError(f"Another run has held the ledger {place} for ten minutes. Wait for it.") from None
     try:
-        log.info("Using the ledger %s. Back it up, and never send it to anyone.", place)
         exists = place.exists()
+        log.info(
+            "%s ledger %s. Back it up, and never send it.",
+            "Using the" if exists and not fresh else "Starting the new",
+            place,
+        )
         ledger = read_ledger(place) if exists and not fresh else Ledger(earlier_releases_covered=not fresh)
         yield HeldLedger(place, ledger, replaces=exists and fresh)
     finally:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -9,13 +10,14 @@ import polars as pl
 from hushrec.arrays import Array
 from hushrec.data.columns import ColumnsLike
 from hushrec.data.ids import IdColumn, Ids
-from hushrec.data.ratings import Ratings, read_true_ratings, stack_ids
+from hushrec.data.ratings import Ratings, read_true_ratings, stack_ids, without_repeats
 from hushrec.data.reading import Source
 from hushrec.data.scale import Scale, ScaleLike
 from hushrec.data.writing import save_table
 from hushrec.errors import HushrecError
 from hushrec.files import PathLike, check_writable, refuse_overwriting
 from hushrec.privacy.budget import check_epsilon
+from hushrec.privacy.keys import canonical
 from hushrec.privacy.ledger import Ledger, hold_ledger, reports_ledger_path
 from hushrec.privacy.mechanisms import choose_mechanism
 from hushrec.privacy.reports import draw_reports
@@ -47,14 +49,19 @@ def perturb(
         raise HushrecError("There are no ratings to perturb. Give a file with rows of user, item, rating.")
     chosen = choose_mechanism(mechanism, epsilon, true.scale)
     _note_rounding(true)
+    keyed = replace(true, users=canonical(true.users), items=canonical(true.items))
+    respelled = keyed.users is not true.users or keyed.items is not true.items
+    distinct = without_repeats(keyed) if respelled else true
 
     with hold_ledger(ledger, fresh=new_ledger) as held:
         held.ledger.hold_to({"mode": "reports", "scale": str(true.scale)})
+        if not len(held.ledger.records) and out is not None and Path(out).exists() and not new_ledger:
+            log.warning("%s exists, but the ledger is new. If it held reports that you sent, do not send these.", out)
         stored = stored_reports(held.ledger, true.scale)
-        places = _places(true, stored)
+        places = _places(distinct, stored)
         new = places < 0
         if new.any():
-            drawn = draw_reports(true if new.all() else true.take(new), chosen)
+            drawn = draw_reports(distinct if new.all() else distinct.take(new), chosen)
             places[new] = len(stored) + np.arange(len(drawn))
             stored = _appended(stored, drawn)
             held.ledger.records = _records(stored)
@@ -62,6 +69,7 @@ def perturb(
             held.commit()
 
     assert stored.mechanisms is not None
+    places = places[keyed.places_in(distinct)] if respelled else places
     named = stored.mechanisms.take(places)
     log.info("Drew %s new reports, and gave %s earlier ones again.", f"{new.sum():,}", f"{(~new).sum():,}")
     if other := np.count_nonzero(named.codes != named.ids.find([chosen.name])[0]):
@@ -105,11 +113,8 @@ def _appended(stored: Ratings, drawn: Ratings) -> Ratings:
 
 def _places(ratings: Ratings, stored: Ratings) -> Array:
     """Where each rating's pair is among the stored reports, or -1."""
-    users, items = stored.users.codes_in(ratings.users.ids), stored.items.codes_in(ratings.items.ids)
-    width = np.int64(len(ratings.items.ids))
-    wanted, keys = ratings.users.codes * width + ratings.items.codes, users * width + items
-    rows = np.minimum(np.searchsorted(wanted, keys), len(wanted) - 1)
-    found = np.flatnonzero((wanted[rows] == keys) & (users >= 0) & (items >= 0))
+    rows = stored.places_in(ratings)
+    found = np.flatnonzero(rows >= 0)
     places = np.full(len(ratings), -1)
     places[rows[found]] = found
     return places

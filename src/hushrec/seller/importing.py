@@ -13,11 +13,13 @@ from hushrec.data.table import Table
 from hushrec.errors import HushrecError, quote
 from hushrec.files import PathLike, refuse_overwriting
 from hushrec.publication import MOST_RATINGS, RANKED, Public, Publication, check_items, seller_name
-from hushrec.seller.inputs import in_catalog, read_public_catalog
+from hushrec.seller.inputs import in_catalog, read_public_catalog, refuse_addresses
 
 log = logging.getLogger(__name__)
 
-_RANKINGS = Shape(("item", "rating"), ("count",), ("user",), also={"item": "id", "rating": "ratingvalue"})
+_RANKINGS = Shape(
+    ("item", "rating"), ("count",), ("user",), also={"item": "id", "rating": "ratingvalue avg", "user": "reviewername"}
+)
 
 
 def import_rankings(
@@ -33,7 +35,7 @@ def import_rankings(
     """A publication from a table of `item,rating[,count]`. Nothing else in the table is kept."""
     seller, declared = seller_name(seller), Scale.of(scale)
     refuse_overwriting(out, [rankings, catalog])
-    listed = read_public_catalog(catalog, item_column)
+    listed = read_public_catalog(catalog, item_column, declared)
     table = read_table(rankings, _RANKINGS.choosing(columns))
     if table.filled("user"):
         raise HushrecError(
@@ -45,6 +47,7 @@ def import_rankings(
             f"{table.name} has no header, and could be single reviews. If it is not, add the header item,rating,count."
         )
     items = table.ids("item")
+    refuse_addresses(items.ids, table.name)
     counts = table.counts("count", MOST_RATINGS) if "count" in table.roles else np.full(len(table), np.nan)
     named = items.codes >= 0
     values, blank = table.ratings("rating", declared, among=named & (counts != 0))

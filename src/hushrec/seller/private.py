@@ -11,7 +11,6 @@ from hushrec.data.ids import Ids
 from hushrec.data.ratings import Ratings
 from hushrec.data.scale import Scale
 from hushrec.privacy.bounding import UNIT, bounded_contributions, item_totals
-from hushrec.privacy.budget import check_delta, check_epsilon
 from hushrec.privacy.gaussian import GRID, Noise, SecureNoise, calibrate
 from hushrec.privacy.ledger import Ledger
 from hushrec.publication import DECIMALS, Private
@@ -48,10 +47,6 @@ class PrivateMode:
     delta: float
     scale: Scale
 
-    def __post_init__(self) -> None:
-        check_epsilon(self.epsilon)
-        check_delta(self.delta)
-
     @property
     def terms(self) -> dict[str, object]:
         return {"mode": "private", "grid": f"1/{GRID} with unit {UNIT:g}"}
@@ -74,7 +69,9 @@ class PrivateMode:
 
         counted: Array = records.get("customers", np.zeros(0, np.uint64))
         uncounted = ~np.isin(ledger.pseudonyms(ratings.users.ids), counted)
-        fresh = ratings.take(uncounted[ratings.users.codes] & (ratings.items.codes_in(items) >= 0))
+        # Whoever also rated an item outside this release waits for the next, so that no rating is lost.
+        uncounted[ratings.users.codes[ratings.items.codes_in(items) < 0]] = False
+        fresh = ratings.take(uncounted[ratings.users.codes])
         release = noisy_totals(fresh, items, SecureNoise(calibrate(self.epsilon, self.delta)))
         records |= {
             "items": pl.concat([earlier, release]).group_by("item").sum().sort("item").to_dict(as_series=False),

@@ -8,16 +8,18 @@ import polars as pl
 
 from hushrec.data.columns import ColumnsLike
 from hushrec.data.ids import Ids
+from hushrec.data.ratings import RATINGS
 from hushrec.data.reading import Source
 from hushrec.data.scale import Scale, ScaleLike
 from hushrec.errors import HushrecError
-from hushrec.files import PathLike, check_writable, read_start, refuse_overwriting
-from hushrec.privacy.budget import DEFAULT_DELTA, DEFAULT_EPSILON
+from hushrec.files import PathLike, check_writable, read_start, refuse_overwriting, same_file
+from hushrec.privacy.budget import DEFAULT_DELTA, DEFAULT_EPSILON, check_delta, check_epsilon
+from hushrec.privacy.keys import key_kind
 from hushrec.privacy.ledger import HeldLedger, Ledger, hold_ledger, seller_ledger_path
 from hushrec.progress import task
 from hushrec.publication import FORMAT, Ledgered, Private, Publication, check_items, read_publication, seller_name
 from hushrec.seller.exact import DEFAULT_MIN_COUNT, ExactMode
-from hushrec.seller.inputs import in_catalog, key_kind, read_public_catalog, read_seller_ratings
+from hushrec.seller.inputs import in_catalog, read_public_catalog, read_seller_ratings
 from hushrec.seller.private import PrivateMode, next_release
 from hushrec.seller.rankings import Ranking, resolve_ranking
 
@@ -62,8 +64,13 @@ def publish(
     ledger = ledger or seller_ledger_path(seller)
     refuse_overwriting(out, [ratings, catalog, ledger])
     check_writable(out)
-    listed = read_public_catalog(catalog, item_column)
     own = read_seller_ratings(ratings, scale, step, columns)
+    if catalog is ratings or same_file(catalog, ratings):
+        raise HushrecError("The ratings cannot be their own catalogue: that would show which items were rated.")
+    named = RATINGS.choosing(columns).chosen
+    listed = read_public_catalog(
+        catalog, item_column, own.scale, [named[role] for role in ("user", "rating") if role in named]
+    )
     mode = _mode(own.scale, exact, epsilon, delta, min_count, ranking)
     terms = {
         "seller": seller.casefold(),
@@ -86,7 +93,9 @@ def publish(
             held.commit()
         if out is not None:
             publication.save(out)
-    _advise(publication, held.ledger, epsilon, changed=changed)
+    if not len(own) and not len(held.ledger.records.get("customers", ())):
+        log.warning("No rating was counted. Check the export and the catalogue, then run again with --new-ledger.")
+    _advise(publication, held.ledger, mode, changed=changed)
     return publication
 
 
@@ -101,7 +110,9 @@ def _mode(
     if exact:
         return ExactMode(DEFAULT_MIN_COUNT if min_count is None else min_count, resolve_ranking(ranking or "average"))
     return PrivateMode(
-        DEFAULT_EPSILON if epsilon is None else epsilon, DEFAULT_DELTA if delta is None else delta, scale
+        check_epsilon(DEFAULT_EPSILON if epsilon is None else epsilon),
+        check_delta(DEFAULT_DELTA if delta is None else delta),
+        scale,
     )
 
 
@@ -143,9 +154,9 @@ def _from_ledger(
     return Publication(seller, scale.bounds, mode.promise(ledger).model_copy(update=origin), items)
 
 
-def _advise(publication: Publication, ledger: Ledger, epsilon: float | None, *, changed: bool) -> None:
+def _advise(publication: Publication, ledger: Ledger, mode: ExactMode | PrivateMode, *, changed: bool) -> None:
     privacy, items = publication.privacy, publication.items
-    if not isinstance(privacy, Private):
+    if not isinstance(privacy, Private) or isinstance(mode, ExactMode):
         if items.is_empty():
             log.warning("No item has enough ratings yet, so the publication is empty.")
         elif not changed:
@@ -156,7 +167,7 @@ def _advise(publication: Publication, ledger: Ledger, epsilon: float | None, *, 
         "" if changed else "The figures are unchanged. ",
         next_release(ledger),
     )
-    if privacy.epsilon > (epsilon or DEFAULT_EPSILON):
+    if privacy.epsilon > mode.epsilon:
         log.warning("The file states epsilon %g, the largest that this ledger has used.", privacy.epsilon)
     clear = len(publication.clear_of_noise())
     if 2 * clear < len(items):
