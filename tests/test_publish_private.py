@@ -105,7 +105,7 @@ def test_releases_follow_the_calendar_and_not_the_data(on_day):
         ({"delta": 0.5}, "--delta"),
         ({"ratings": table("a,kettle,6")}, "off the scale"),
         ({"catalog": None}, "--catalog"),
-        ({"catalog": RATINGS}, "ratings or customers"),
+        ({"catalog": RATINGS.clone()}, "ratings or customers"),
         ({"ranking": "reputation"}, "--exact only"),
         ({"exact": True, "epsilon": 1}, "no noise"),
         ({"out": "l"}, "also an input"),

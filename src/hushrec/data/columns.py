@@ -14,8 +14,10 @@ USUAL_NAMES = {
     "email emailaddress customeremail useremail",
     "item": "item itemid iid product productid movie movieid book bookid joke jokeid asin sku",
     "rating": "rating ratings rate stars star score starrating overall ranking averagerating avgrating average",
-    "time": "time timestamp date datetime createdat created ratedat reviewdate unixreviewtime submittedat updatedat postedat publishedat eventtime ts",
-    "count": "count ratingcount ratingscount reviewcount reviewscount numratings numreviews totalreviews reviews votes n",
+    "time": "time timestamp date datetime createdat created ratedat reviewdate unixreviewtime "
+    "submittedat updatedat postedat publishedat eventtime ts",
+    "count": "count ratingcount ratingscount reviewcount reviewscount numratings numreviews "
+    "totalreviews reviews votes n",
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from hushrec.arrays import Doubles
+from hushrec.arrays import Array, Doubles
 from hushrec.models.content import Content
 from hushrec.models.factors import Factors
 from hushrec.models.protocol import TrainingSet
@@ -49,7 +49,8 @@ class Hybrid(Settings):
         held &= data.users < data.n_users - data.representatives
         held[0] = False
         rest = replace(data, by_user=data.by_user.kept(~held))
-        users, items, terms = data.users[held], data.items[held], []
+        users, items = data.users[held], data.items[held]
+        terms: list[Array] = []
         for part in (self.collaborative.fit(rest, seed), self.content.fit(rest, seed)):
             biases = [part.user_bias[users], part.item_bias[items]]
             terms += [*biases, part.estimate(users, items) - part.mean - sum(biases)]
