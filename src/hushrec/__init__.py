@@ -7,9 +7,12 @@ from hushrec.errors import HushrecError
 
 if TYPE_CHECKING:
     from hushrec import models as models
+    from hushrec.data.events import read_events as read_events
     from hushrec.data.ratings import Ratings as Ratings
     from hushrec.data.scale import Scale as Scale
     from hushrec.evaluation.audit import audit as audit
+    from hushrec.evaluation.comparison import evaluate as evaluate
+    from hushrec.evaluation.studies import reproduce as reproduce
     from hushrec.inspection import inspect as inspect
     from hushrec.market.recommender import Recommender as Recommender
     from hushrec.market.recommender import load as load
@@ -33,6 +36,9 @@ _HOMES = {
     "Recommender": "market.recommender",
     "Scale": "data.scale",
     "audit": "evaluation.audit",
+    "evaluate": "evaluation.comparison",
+    "read_events": "data.events",
+    "reproduce": "evaluation.studies",
     "import_rankings": "seller.importing",
     "inspect": "inspection",
     "load": "market.recommender",

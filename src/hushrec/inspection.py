@@ -56,6 +56,8 @@ def describe_publication(publication: Publication) -> Iterator[str]:
         )
         if single := (items["count"] == 1).sum():
             yield f"Exposed: {single:,} of the figures rest on one person, and so equal that person's rating."
+        if publication.pairs is not None:
+            yield f"It also says, for {len(publication.pairs):,} pairs of items, how many customers they share."
         yield "Not hidden: unanimous ratings, differences between figures, and what raters can work out together."
     else:
         yield "Protection: none is added, as the seller already shows these figures in public."
@@ -100,17 +102,21 @@ def _model(path: PathLike) -> Iterator[str]:
 
     state = load_state(path)
     summary = state.summary
-    settings = ", ".join(f"{name}={value}" for name, value in {**summary.settings, "seed": summary.seed}.items())
+    settings = ", ".join(
+        f"{name}={value}" for name, value in {**summary.settings, "seed": summary.seed}.items() if value is not None
+    )
     yield f"A model: {summary.model} ({settings})."
     yield f"It knows {len(state.users):,} users and {len(state.items):,} items."
     yield f"It learned from {summary.ratings:,} ratings on the scale {state.scale}."
+    if summary.events:
+        yield f"It also learned from purchases and clicks, for {summary.events:,} pairs of user and item."
     for name, count in summary.reports.items():
         yield f"It also learned from {count:,} reports at epsilon {mechanism_named(name).epsilon:g}."
     if summary.sellers:
         yield f"Sellers ({len(summary.sellers):,}):"
         yield from (f"  {seller}" for seller in summary.sellers)
     yield (
-        "Personal data: the marketplace's user ids, which items each user rated, and numbers from which their "
+        "Personal data: the marketplace's user ids, which items each user picked, and numbers from which their "
         "ratings can be estimated. It has nothing about a seller's customers beyond the publications."
     )
     yield "Protection: none. Keep this file as secret as the ratings themselves."

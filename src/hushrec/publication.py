@@ -87,6 +87,13 @@ class _NoisyItem(TypedDict):
     variance: Annotated[float, Field(ge=1e-12, le=1e18)]
 
 
+@with_config(_ROW)
+class _Pair(TypedDict):
+    item: _ItemId
+    other: _ItemId
+    count: _Count
+
+
 class _Document(Strict):
     format: str
     version: int
@@ -94,10 +101,12 @@ class _Document(Strict):
     scale: tuple[float, float]
     privacy: Privacy
     items: list[Any]
+    pairs: list[Any] | None = None
 
 
 RANKED = pl.Schema({"item": pl.String(), "rating": pl.Float64(), "count": pl.Int64()})
 NOISY = pl.Schema({"item": pl.String(), "weight": pl.Float64(), "sum": pl.Float64(), "variance": pl.Float64()})
+PAIRS = pl.Schema({"item": pl.String(), "other": pl.String(), "count": pl.Int64()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +116,8 @@ class Publication:
     privacy: Exact | Private | Public
     items: pl.DataFrame
     """Sorted by item: `item,rating,count`, or `item,weight,sum,variance` if private."""
+    pairs: pl.DataFrame | None = None
+    """`item,other,count`: how many customers two items share. Exact publications only."""
 
     @property
     def standard_unit(self) -> float:
@@ -134,7 +145,9 @@ class Publication:
             "privacy": {"mode": privacy["mode"], **privacy},
         }
         lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in head.items()]
-        return "{\n" + ",\n".join([*lines, _json_list("items", self.items)]) + "\n}\n"
+        lists = {"items": self.items, "pairs": self.pairs}
+        lines += [_json_list(key, rows) for key, rows in lists.items() if rows is not None]
+        return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def save(self, path: PathLike) -> None:
         write_atomically(path, self.to_json().encode())
@@ -171,7 +184,9 @@ def parse_publication(content: bytes, name: str) -> Publication:
         private = isinstance(document.privacy, Private)
         rows = _validator(_NoisyItem if private else _RankedItem).validate_python(document.items)
         items = _frame(rows, NOISY if private else RANKED).sort("item")
-        publication = Publication(document.seller, document.scale, document.privacy, items)
+        part = "pairs "
+        pairs = _frame(_validator(_Pair).validate_python(document.pairs), PAIRS) if document.pairs else None
+        publication = Publication(document.seller, document.scale, document.privacy, items, pairs)
         check_items(publication)
     except (ValidationError, HushrecError) as error:
         problem = part + first_problem(error) if isinstance(error, ValidationError) else str(error).rstrip(".")
@@ -198,8 +213,25 @@ def check_items(publication: Publication) -> None:
         rules[f"has a rating off the scale {scale}"] = ~pl.col("rating").is_between(scale.low, scale.high)
     if isinstance(privacy, Exact):
         rules["has a count below the stated minimum"] = pl.col("count") < privacy.min_count
+    _refuse(publication.items, rules)
+    if publication.pairs is not None:
+        if not isinstance(privacy, Exact):
+            raise HushrecError("Only an exact publication can hold pairs.")
+        listed, ends = publication.items["item"].implode(), ("item", "other")
+        rules = {
+            "is in a pair with an item that is not listed": ~pl.all_horizontal(pl.col(ends).is_in(listed)),
+            "is paired with itself": pl.col("item") == pl.col("other"),
+            "is in the same pair twice": pl.struct(
+                a=pl.min_horizontal(ends), b=pl.max_horizontal(ends)
+            ).is_duplicated(),
+            "is in a pair with a count below the stated minimum": pl.col("count") < privacy.min_count,
+        }
+        _refuse(publication.pairs, rules)
+
+
+def _refuse(rows: pl.DataFrame, rules: dict[str, pl.Expr]) -> None:
     for problem, rule in rules.items():
-        if len(wrong := publication.items.filter(rule)):
+        if len(wrong := rows.filter(rule)):
             raise HushrecError(f"The item {quote(wrong['item'][0])} {problem}.")
 
 
@@ -233,7 +265,7 @@ def _newer(first: tuple[str, Publication], second: tuple[str, Publication]) -> t
     """A seller counts once: copies merge, and a later release from one ledger replaces an earlier one."""
     one, other = first[1].privacy, second[1].privacy
     if one == other and first[1].scale == second[1].scale and first[1].items.equals(second[1].items):
-        return first
+        return second if first[1].pairs is None else first
     if isinstance(one, Ledgered) and isinstance(other, Ledgered) and one.ledger and one.ledger == other.ledger:  # noqa: SIM102
         if one.release != other.release:
             return first if (one.release or 0) > (other.release or 0) else second

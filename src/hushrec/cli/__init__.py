@@ -11,13 +11,39 @@ from typing import Annotated
 import typer
 
 from hushrec import __version__
-from hushrec.cli import audit, demo, import_rankings, inspect, perturb, predict, publish, recommend, similar, train
+from hushrec.cli import (
+    audit,
+    demo,
+    evaluate,
+    import_rankings,
+    inspect,
+    perturb,
+    predict,
+    publish,
+    recommend,
+    reproduce,
+    similar,
+    train,
+)
 from hushrec.errors import HushrecError
 from hushrec.progress import show_progress
 
 # Plain help: the styled kind more than doubles start-up time.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (demo, publish, import_rankings, perturb, train, predict, recommend, similar, inspect, audit):
+for command in (
+    demo,
+    publish,
+    import_rankings,
+    perturb,
+    train,
+    predict,
+    recommend,
+    similar,
+    evaluate,
+    inspect,
+    audit,
+    reproduce,
+):
     app.command(command.__name__.rpartition(".")[2].replace("_", "-"))(command.run)
 
 

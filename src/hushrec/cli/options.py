@@ -41,6 +41,9 @@ NewLedger = Annotated[bool, Option("--new-ledger", help="Start afresh. This spen
 
 Publications = Annotated[Path | None, Option(metavar="DIR", help="A folder of the sellers' .json files.")]
 Items = Annotated[Path | None, Option(metavar="FILE", help="The catalogue: an item column, and any details.")]
+Events = Annotated[Path | None, Option(metavar="FILE", help="Purchases and clicks: user, item and optionally type.")]
+ReportFolder = Annotated[Path, Option(metavar="DIR", help="Where to write the report. An interrupted run resumes.")]
+Folds = Annotated[int, Option(help="How many times to hold data out.")]
 Rated = Annotated[Path | None, Option(metavar="FILE", help="Score these users from their user,item,rating rows alone.")]
 Length = Annotated[int, Option("-n", help="The length of a list.")]
 Only = Annotated[Path | None, Option(metavar="FILE", help="List only the items in this table.")]

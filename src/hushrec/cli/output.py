@@ -66,3 +66,8 @@ def print_words(text: str) -> None:
     width = min(shutil.get_terminal_size().columns, 110)
     for line in text.splitlines():
         print(textwrap.fill(line, width, subsequent_indent="  ") if sys.stdout.isatty() else line)
+
+
+def print_verdict(lines: Iterable[str], folder: Path) -> None:
+    print_words("\n".join(f"- {line}" for line in lines))
+    print(f"The report is {folder / 'report.html'}, with its figures in results.csv and results.json.", file=sys.stderr)

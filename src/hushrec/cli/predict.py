@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import hushrec
 from hushrec.cli import options
@@ -12,6 +12,7 @@ def run(
     model: options.ModelFile,
     pairs: Annotated[Path, Argument(metavar="PAIRS", help="A table of user and item.")],
     rated: options.Rated = None,
+    intervals: Annotated[bool, Option("--intervals", help="Add low and high, which hold 90% of ratings.")] = False,
     columns: options.Columns = None,
     output_format: options.Format = None,
     out: options.ResultFile = None,
@@ -21,4 +22,6 @@ def run(
     from hushrec.data.catalog import read_pairs
 
     refuse_overwriting(out, [model, pairs, rated])
-    emit([hushrec.load(model).predict(*read_pairs(pairs, columns), rated=rated)], output_format, out)
+    emit(
+        [hushrec.load(model).predict(*read_pairs(pairs, columns), rated=rated, intervals=intervals)], output_format, out
+    )

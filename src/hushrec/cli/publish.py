@@ -23,6 +23,7 @@ def run(
     ranking: Annotated[
         str | None, Option(metavar="average|reputation", help="With --exact.  [default: average]")
     ] = None,
+    pairs: Annotated[bool, Option("--pairs", help="With --exact, also how many customers two items share.")] = False,
     ledger: options.Ledger = None,
     new_ledger: options.NewLedger = False,
     scale: options.Scale = None,
@@ -41,6 +42,7 @@ def run(
         exact=exact,
         min_count=min_count,
         ranking=ranking,
+        pairs=pairs,
         ledger=ledger,
         new_ledger=new_ledger,
         scale=scale,

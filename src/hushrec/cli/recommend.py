@@ -18,7 +18,10 @@ def run(
     exclude: options.Exclude = None,
     where: options.Where = None,
     max_per: options.MaxPer = None,
-    include_seen: Annotated[bool, Option("--include-seen", help="Also list what the shopper has rated.")] = False,
+    include_seen: Annotated[
+        bool, Option("--include-seen", help="Also list what the shopper has rated or picked.")
+    ] = False,
+    explain: Annotated[bool, Option("--explain", help="Add why each item is listed.")] = False,
     output_format: options.Format = None,
     out: options.ResultFile = None,
 ) -> None:
@@ -29,5 +32,7 @@ def run(
         raise HushrecError("Say whom the lists are for, with one of --user ID, --all and --rated FILE.")
     refuse_overwriting(out, [model, rated, only, exclude])
     filters = options.filters(only, exclude, where, max_per)
-    lists = hushrec.load(model).recommend_batches(user or None, n, rated=rated, include_seen=include_seen, **filters)
+    lists = hushrec.load(model).recommend_batches(
+        user or None, n, rated=rated, include_seen=include_seen, explain=explain, **filters
+    )
     emit(lists, output_format, out)

@@ -12,9 +12,12 @@ log = logging.getLogger(__name__)
 
 
 def run(
-    ratings: Annotated[list[Path], Argument(metavar="RATINGS...", help="Tables of ratings, or reports from perturb.")],
     out: options.OutFile,
-    model: Annotated[str, Option(metavar="NAME", help=options.MODEL_NAMES)] = "svd",
+    ratings: Annotated[
+        list[Path] | None, Argument(metavar="[RATINGS]...", help="Tables of ratings, or reports from perturb.")
+    ] = None,
+    events: options.Events = None,
+    model: Annotated[str, Option(metavar="NAME", help=options.MODEL_NAMES)] = "auto",
     settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the model.")] = None,
     publications: options.Publications = None,
     items: options.Items = None,
@@ -22,14 +25,16 @@ def run(
     scale: options.Scale = None,
     step: options.Step = None,
     columns: options.Columns = None,
+    event_columns: options.Columns = None,
     item_column: options.ItemColumn = None,
 ) -> None:
-    """Marketplace: train a model on ratings and publications."""
-    refuse_overwriting(out, [*ratings, items, *(publications.glob("*") if publications else ())])
+    """Marketplace: train a model on ratings, events and publications."""
+    refuse_overwriting(out, [*(ratings or ()), events, items, *(publications.glob("*") if publications else ())])
     check_writable(out)
     trained = hushrec.train(
-        ratings,
+        ratings or None,
         model,
+        events=events,
         settings=dict(options.assignments("--set", settings)),
         publications=publications,
         items=items,
@@ -37,6 +42,7 @@ def run(
         scale=scale,
         step=step,
         columns=columns,
+        event_columns=event_columns,
         item_column=item_column,
     )
     trained.save(out)

@@ -34,6 +34,11 @@ class Ratings:
     mechanisms: IdColumn | None = None
     """For a row that is a locally private report rather than a rating, the name of its mechanism."""
 
+    @classmethod
+    def none(cls, scale: Scale) -> "Ratings":
+        nobody = IdColumn(Ids([]), np.zeros(0, np.int32))
+        return cls(nobody, nobody, np.zeros(0), scale)
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -42,7 +42,7 @@ def load_state(path: PathLike) -> State:
     try:
         return State(
             summary=Summary.model_validate(parts["summary"]),
-            fitted=SAVED_KINDS[parts["kind"]].from_arrays(parameters),
+            fitted=SAVED_KINDS[parts["kind"]].from_arrays({name: parts[name] for name in _STATE_ARRAYS} | parameters),
             users=Ids(parts["users"]),
             items=Ids(parts["items"]),
             details=pl.DataFrame(parts["details"], schema=dict.fromkeys(parts["details"], pl.String)),

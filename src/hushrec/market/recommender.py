@@ -67,14 +67,31 @@ class Recommender:
     def items(self) -> list[str]:
         return self.state.items.names
 
+    @property
+    def estimates_ratings(self) -> bool:
+        """False for a model that learned from events alone."""
+        return self.state.fitted.estimates_ratings
+
     def save(self, path: PathLike) -> None:
         """Write the model atomically, readable by its owner only."""
         save_state(self.state, path)
 
     def predict(
-        self, users: IdsLike | IdColumn, items: IdsLike | IdColumn, *, rated: Source | None = None
+        self,
+        users: IdsLike | IdColumn,
+        items: IdsLike | IdColumn,
+        *,
+        rated: Source | None = None,
+        intervals: bool = False,
     ) -> pl.DataFrame:
-        """`user,item,estimate,basis` for each pair, in order. Users in `rated` are scored from those rows alone."""
+        """`user,item,estimate,basis` for each pair, in order. Users in `rated` are scored from those rows alone.
+
+        `intervals` adds `low` and `high`, which hold 90% of ratings.
+        """
+        if not self.estimates_ratings:
+            raise HushrecError(
+                "This model learned from events alone, so it estimates no ratings. Use recommend, or train with ratings."
+            )
         user_column, item_column = IdColumn.of(users), IdColumn.of(items)
         if len(user_column) == 1:
             user_column = user_column.take(np.zeros(len(item_column), np.intp))
@@ -82,9 +99,17 @@ class Recommender:
             raise HushrecError(
                 f"predict needs an item per user, not {len(user_column)} users and {len(item_column)} items."
             )
-        estimates, basis = self.estimate(user_column, item_column, self.newcomers(rated))
-        columns = {"user": user_column.text(), "item": item_column.text()}
-        return pl.DataFrame({**columns, "estimate": estimates, "basis": basis_words(basis)})
+        newcomers = self.newcomers(rated)
+        estimates, basis = self.estimate(user_column, item_column, newcomers)
+        columns = {
+            "user": user_column.text(),
+            "item": item_column.text(),
+            "estimate": estimates,
+            "basis": basis_words(basis),
+        }
+        if intervals:
+            columns["low"], columns["high"] = self.intervals(user_column, item_column, newcomers)
+        return pl.DataFrame(columns)
 
     def recommend(
         self,
@@ -93,10 +118,16 @@ class Recommender:
         *,
         rated: Source | None = None,
         include_seen: bool = False,
+        explain: bool = False,
         **filters: Unpack[FilterOptions],
     ) -> pl.DataFrame:
-        """`user,rank,item,score,basis` for these users: by default those in `rated`, or else everyone."""
-        return pl.concat(self.recommend_batches(users, n, rated=rated, include_seen=include_seen, **filters))
+        """`user,rank,item,score,basis` for these users: by default those in `rated`, or else everyone.
+
+        `explain` adds `because`, the user's item that did most to list this one, and the `estimate` of their rating.
+        """
+        return pl.concat(
+            self.recommend_batches(users, n, rated=rated, include_seen=include_seen, explain=explain, **filters)
+        )
 
     def recommend_batches(
         self,
@@ -105,6 +136,7 @@ class Recommender:
         *,
         rated: Source | None = None,
         include_seen: bool = False,
+        explain: bool = False,
         **filters: Unpack[FilterOptions],
     ) -> Iterator[pl.DataFrame]:
         """The same as `recommend`, a frame at a time, in bounded memory."""
@@ -119,7 +151,8 @@ class Recommender:
             for first in range(0, max(len(asked), 1), size):
                 batch = asked.take(np.arange(first, min(first + size, len(asked))))
                 lists = self.lists(batch, n, allowed, newcomers, include_seen=include_seen)
-                yield self._frame(lists, batch)
+                frame = self._frame(lists, batch)
+                yield self._explained(frame, newcomers) if explain else frame
                 advance(len(batch))
 
     def similar(self, items: IdsLike, n: int = 10, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
@@ -165,6 +198,31 @@ class Recommender:
         values[basis == Basis.MEAN] = self.state.summary.mean
         return self.scale.from_standard(values), self._basis(basis, item_codes)
 
+    def intervals(self, users: IdColumn, items: IdColumn, newcomers: Shoppers | None = None) -> Doubles:
+        """A row of low ends and a row of high ends."""
+        item_codes, ends = self._model_codes(items.codes_in(self.state.items)), np.empty((2, len(users)))
+        for shoppers, rows, codes in self._groups(users, newcomers):
+            ends[:, rows] = self._required(shoppers.fitted.interval(codes, item_codes[rows]), "gives no intervals")
+        return self.scale.from_standard(ends)
+
+    def _explained(self, frame: pl.DataFrame, newcomers: Shoppers | None) -> pl.DataFrame:
+        users, items = IdColumn.of(frame["user"]), IdColumn.of(frame["item"])
+        item_codes, reasons = items.codes_in(self.state.items), np.full(len(frame), UNKNOWN, np.int32)
+        for shoppers, rows, codes in self._groups(users, newcomers):
+            known = rows[codes >= 0]
+            reasons[known] = self._required(
+                shoppers.fitted.reasons(codes[codes >= 0], item_codes[known]), "cannot explain its lists"
+            )
+        frame = frame.with_columns(because=self.state.items.text(reasons).replace("", None))
+        return (
+            frame.with_columns(estimate=self.estimate(users, items, newcomers)[0]) if self.estimates_ratings else frame
+        )
+
+    def _required(self, answer: Array | None, lack: str) -> Array:
+        if answer is None:
+            raise HushrecError(f"The model {self.state.summary.model} {lack}. Train with --model auto.")
+        return answer
+
     def lists(
         self, users: IdColumn, n: int, allowed: Filter, newcomers: Shoppers | None = None, *, include_seen: bool = False
     ) -> Lists:
@@ -181,7 +239,8 @@ class Recommender:
             if len(strangers):
                 items[strangers], scores[strangers] = top_of(self.state.general_scores, n, allowed)
                 basis[strangers] = Basis.POPULAR
-        return Lists(items, self.scale.from_standard(scores), basis)
+        rescaled = self.state.fitted.scores_are_ratings
+        return Lists(items, self.scale.from_standard(scores) if rescaled else scores.astype(np.float64), basis)
 
     def _personal_lists(
         self, fitted: Fitted, users: Codes, seen: Seen | None, n: int, allowed: Filter

@@ -17,9 +17,16 @@ class SellerSummary(Strict):
     mode: str
     items: int
     """How many of its items were used."""
+    weight: float | None = None
+    """From 0 to 1, if the model weighs sellers."""
+    why: str | None = None
+    pairs_weight: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.seller}: {self.mode}, {self.items:,} items used"
+        text = f"{self.seller}: {self.mode}, {self.items:,} items used"
+        if self.weight is not None:
+            text += f", weight {self.weight:.2f} ({self.why})"
+        return text if self.pairs_weight is None else f"{text}; its pairs have weight {self.pairs_weight:.2f}"
 
 
 class Summary(Strict):
@@ -33,6 +40,7 @@ class Summary(Strict):
     mean: float
     """The training mean, on the range 1 to 5."""
     ratings: int
+    events: int
     reports: dict[str, int]
     """How many came from each mechanism."""
     sellers: list[SellerSummary]

@@ -1,7 +1,8 @@
 """From ratings and publications to a Recommender."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -11,19 +12,24 @@ from hushrec import models
 from hushrec.arrays import Floats
 from hushrec.data.catalog import read_catalog
 from hushrec.data.columns import ColumnsLike
+from hushrec.data.events import STRENGTH, read_events
 from hushrec.data.ids import Ids
+from hushrec.data.ratings import Ratings
 from hushrec.data.reading import Source
-from hushrec.data.scale import ScaleLike
+from hushrec.data.scale import Scale, ScaleLike
 from hushrec.errors import HushrecError, quote
 from hushrec.market.basis import Basis
-from hushrec.market.denoising import expected_ratings
+from hushrec.market.denoising import denoise
+from hushrec.market.evidence import weigh_publications
 from hushrec.market.features import item_features
+from hushrec.market.indexing import rows_of
 from hushrec.market.recommender import Recommender
 from hushrec.market.representatives import representative_users
 from hushrec.market.state import SellerSummary, State, Summary
-from hushrec.models import Fitted, Model, Rows, TrainingSet
+from hushrec.models import Fitted, Model, TrainingSet
+from hushrec.models.protocol import LIKED
 from hushrec.privacy.reports import by_mechanism, read_ratings
-from hushrec.publication import PublicationsLike, gather_publications
+from hushrec.publication import Publication, PublicationsLike, gather_publications
 from hushrec.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -31,10 +37,20 @@ log = logging.getLogger(__name__)
 _GENERAL_SHRINKAGE = 10
 
 
+class Diverged(HushrecError):
+    """Training ended in numbers that are not finite."""
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise HushrecError(f"--seed must be a whole number from 0 up, not {quote(seed)}.")
+
+
 def train(
-    ratings: Source | Sequence[Source],
+    ratings: Source | Sequence[Source] | None = None,
     model: str | Model = models.DEFAULT_MODEL,
     *,
+    events: Source | None = None,
     publications: PublicationsLike = (),
     items: Source | None = None,
     seed: int = 0,
@@ -42,35 +58,53 @@ def train(
     scale: ScaleLike = None,
     step: float | None = None,
     columns: ColumnsLike = None,
+    event_columns: ColumnsLike = None,
     item_column: str | None = None,
 ) -> Recommender:
-    """Train on the marketplace's ratings (one source or a list) and on what its sellers published."""
+    """Train on the marketplace's ratings (one source or a list), its events, and what its sellers published."""
     chosen = models.resolve(model, settings)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise HushrecError(f"--seed must be a whole number from 0 up, not {quote(seed)}.")
+    check_seed(seed)
+    weighs = getattr(chosen, "reads_evidence", False)
+    if events is not None and not weighs:
+        raise HushrecError(
+            f"{models.name_of(chosen)} learns from ratings only. Use --model auto, or leave out --events."
+        )
     published = gather_publications(publications)
-    own = read_ratings(ratings, scale, step=step, columns=columns)
-    if not len(own):
-        raise HushrecError("There are no ratings to train on. Give a file with at least one row of user, item, rating.")
-    catalog = None if items is None else read_catalog(items, item_column=item_column, known=own.items.ids)
-
-    listed = (publication.clear_of_noise()["item"].to_list() for publication in published)
-    index = Ids.of(chain(own.items.ids, *listed, catalog.items if catalog else ()))
-    index = own.items.ids if len(index) == len(own.items.ids) else index
-    shape = (len(own.users.ids), len(index))
-    rows = Rows.from_sorted(own.users.codes, own.items.codes_in(index), expected_ratings(own), shape)
-    representatives = representative_users(published, index, own.scale, float(rows.values.mean(dtype=np.float64)))
+    own = (
+        Ratings.none(Scale.of(scale, step))
+        if ratings is None
+        else read_ratings(ratings, scale, step=step, columns=columns)
+    )
+    acts = Ratings.none(STRENGTH) if events is None else read_events(events, columns=event_columns)
+    if not len(own) + len(acts):
+        raise HushrecError(
+            "There are no ratings to train on. Give a file with at least one row of user, item, rating, or --events FILE."
+        )
+    users, picked = _joined(own.users.ids, acts.users.ids), _joined(own.items.ids, acts.items.ids)
+    catalog = None if items is None else read_catalog(items, item_column=item_column, known=picked)
+    listed = Ids.of(chain.from_iterable(publication.clear_of_noise()["item"] for publication in published))
+    index = _joined(picked, listed, catalog.items if catalog else ())
     details = catalog.details_for(index) if catalog else pl.DataFrame()
-    features = item_features(details) if getattr(chosen, "reads_content", False) else None
-    data = TrainingSet(rows.stacked(representatives) if published else rows, len(representatives), features)
+
+    denoised = denoise(own)
+    data = TrainingSet(
+        rows_of(own, denoised.expected, users, index),
+        features=item_features(details) if getattr(chosen, "reads_content", False) else None,
+        events=rows_of(acts, acts.values, users, index) if len(acts) else None,
+        reliability=denoised.reliability if weighs else None,
+        hidden_variance=denoised.variance,
+        liked=_liked(own.scale),
+    )
+    seen = data.history if len(acts) else data.by_user
+    data, sellers = (_with_evidence if weighs else _with_representatives)(data, published, index, own.scale)
     fitted = _fit(chosen, data, int(seed))
 
     item_basis = np.full(len(index), Basis.MEAN, np.uint8)
-    if features is not None:
-        item_basis[features.counts > 0] = Basis.CONTENT
-    item_basis[representatives.columns] = Basis.SELLERS
-    item_basis[index.find(own.items.ids)] = Basis.PERSONAL
-    if len(representatives.columns) and (item_basis[representatives.columns] == Basis.SELLERS).all():
+    if data.features is not None:
+        item_basis[data.features.counts > 0] = Basis.CONTENT
+    item_basis[index.find(listed)] = Basis.SELLERS
+    item_basis[index.find(picked)] = Basis.PERSONAL
+    if len(listed) and (picked.find(listed) < 0).all():
         log.warning("No published item has a rating here. Check that sellers publish with the marketplace's catalogue.")
     summary = Summary(
         model=models.name_of(chosen),
@@ -80,14 +114,43 @@ def train(
         step=own.scale.step,
         mean=data.mean,
         ratings=int(own.clear.sum()),
+        events=len(acts),
         reports={mechanism.name: len(made) for mechanism, made in by_mechanism(own)},
-        sellers=[
-            SellerSummary(seller=publication.seller, mode=publication.privacy.mode, items=count)
-            for publication, count in zip(published, representatives.counts.tolist(), strict=True)
-        ],
+        sellers=sellers,
     )
-    seen = (rows.starts, rows.columns)
-    return Recommender(State(summary, fitted, own.users.ids, index, *seen, item_basis, _shrunk_means(data), details))
+    general = fitted.general_scores()
+    general = _shrunk_means(data) if general is None else general
+    return Recommender(State(summary, fitted, users, index, seen.starts, seen.columns, item_basis, general, details))
+
+
+def _joined(first: Ids, *others: Collection[str]) -> Ids:
+    joined = Ids.of(chain(first, *others)) if any(map(len, others)) else first
+    return first if len(joined) == len(first) else joined
+
+
+def _liked(scale: Scale) -> float:
+    levels = scale.to_standard(scale.levels)
+    return float(levels[levels >= LIKED - 1e-9][0] - (levels[1] - levels[0]) / 2)
+
+
+def _with_evidence(
+    data: TrainingSet, published: list[Publication], index: Ids, scale: Scale
+) -> tuple[TrainingSet, list[SellerSummary]]:
+    evidence, sellers = weigh_publications(published, index, data)
+    return replace(data, evidence=evidence), sellers
+
+
+def _with_representatives(
+    data: TrainingSet, published: list[Publication], index: Ids, scale: Scale
+) -> tuple[TrainingSet, list[SellerSummary]]:
+    if not published:
+        return data, []
+    rows = representative_users(published, index, scale, data.mean)
+    sellers = [
+        SellerSummary(seller=publication.seller, mode=publication.privacy.mode, items=count)
+        for publication, count in zip(published, rows.counts.tolist(), strict=True)
+    ]
+    return replace(data, by_user=data.by_user.stacked(rows), representatives=len(rows)), sellers
 
 
 def _fit(model: Model, data: TrainingSet, seed: int) -> Fitted:
@@ -95,7 +158,7 @@ def _fit(model: Model, data: TrainingSet, seed: int) -> Fitted:
     if not isinstance(fitted, Fitted):
         raise HushrecError(f"{type(model).__name__}.fit must return a subclass of hushrec.models.Fitted.")
     if fitted.kind and not all(np.isfinite(array).all() for array in fitted.arrays().values()):
-        raise HushrecError(f"Training {models.name_of(model)} diverged, so there is no model. Lower its rate.")
+        raise Diverged(f"Training {models.name_of(model)} diverged, so there is no model. Lower its rate.")
     return fitted
 
 

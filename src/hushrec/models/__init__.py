@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 
 from hushrec.errors import HushrecError, quote
+from hushrec.models.auto import Auto
+from hushrec.models.auto.ranking import Ranker
 from hushrec.models.baseline import Baseline
 from hushrec.models.coclustering import CoClustering
 from hushrec.models.content import Content
@@ -21,6 +23,7 @@ __all__ = [
     "MODELS",
     "NMF",
     "SVD",
+    "Auto",
     "Baseline",
     "CoClustering",
     "Content",
@@ -34,8 +37,9 @@ __all__ = [
     "TrainingSet",
 ]
 
-DEFAULT_MODEL = "svd"
+DEFAULT_MODEL = "auto"
 MODELS: dict[str, type[Settings]] = {
+    "auto": Auto,
     "baseline": Baseline,
     "svd": SVD,
     "svdpp": SVDpp,
@@ -46,7 +50,7 @@ MODELS: dict[str, type[Settings]] = {
     "content": Content,
     "hybrid": Hybrid,
 }
-SAVED_KINDS: dict[str | None, type[Fitted]] = {fitted.kind: fitted for fitted in (Factors, Neighbours)}
+SAVED_KINDS: dict[str | None, type[Fitted]] = {fitted.kind: fitted for fitted in (Factors, Neighbours, Ranker)}
 
 
 def resolve(model: str | Model, settings: Mapping[str, object] | None = None) -> Model:

@@ -40,9 +40,8 @@ class Factors(Fitted):
         return cls(data.mean, user_bias[:shoppers], item_bias, np.ascontiguousarray(p[:shoppers]), q * rated[:, None])
 
     def estimate(self, users: Codes, items: Codes) -> Array:
-        estimates = np.empty(len(users), np.float32)
         parts = (self.user_bias, self.item_bias, self.user_factors, self.item_factors)
-        run_on_range(_estimate, len(users), users, items, np.float32(self.mean), *parts, estimates)
+        estimates = estimate_pairs(users, items, self.mean, *parts)
         if self.needs_both:
             estimates[(users < 0) | (items < 0)] = np.nan
         return estimates
@@ -81,6 +80,12 @@ class Factors(Fitted):
         if not (self.tells_items_apart and self.item_factors.shape[1]):
             return None
         return np.asarray(self._directions @ self._directions[items].mean(axis=0))
+
+
+def estimate_pairs(users: Codes, items: Codes, mean: float, *biases_and_factors: Floats) -> Floats:
+    estimates = np.empty(len(users), np.float32)
+    run_on_range(_estimate, len(users), users, items, np.float32(mean), *biases_and_factors, estimates)
+    return estimates
 
 
 def unit_rows(matrix: Floats) -> Floats:

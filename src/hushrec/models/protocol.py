@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +14,32 @@ from hushrec.models.simd import aligned_zeros
 
 USES_USER = 1
 USES_ITEM = 2
+LIKED = 4
+"""The least rating, on the range 1 to 5, that a list should aim for."""
+INTERVAL = 0.9
+"""The share of ratings that an estimate's interval should hold."""
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class SellerEvidence:
+    """All sellers' publications, weighed and pooled. Each array has a number per item."""
+
+    offsets: Array
+    """How far above the usual its sellers' customers rate it, shrunk toward zero."""
+    certainty: Array
+    """From 0, where sellers say nothing, toward 1."""
+    counts: Array
+    pairs: Rows
+    """How many extra shoppers picked both of two items."""
+    paired: Array
+    """How many of those extra shoppers picked it."""
+
+    @classmethod
+    def none(cls, n_items: int) -> "SellerEvidence":
+        zeros = np.zeros(n_items, np.float32)
+        return cls(zeros, zeros, zeros, Rows.empty(n_items, n_items), zeros)
 
 
 @dataclass(frozen=True)
@@ -25,6 +51,28 @@ class TrainingSet:
     """How many of the last users stand for sellers."""
     features: Rows | None = None
     """A row of weighted terms per item, if the model `reads_content` and the catalogue has any."""
+    events: Rows | None = None
+    """Purchases and clicks, with strengths up to 1, if the model `reads_evidence`."""
+    evidence: SellerEvidence | None = None
+    """What such a model gets in place of representative users."""
+    reliability: Array | None = None
+    """With reports, a value is the rating to expect behind one, and this is the share of the variance that it keeps."""
+    hidden_variance: float | None = None
+    liked: float = LIKED - 0.5
+    """Halfway between the lowest liked level and the one below it."""
+
+    @cached_property
+    def sellers(self) -> SellerEvidence:
+        return self.evidence or SellerEvidence.none(self.n_items)
+
+    @cached_property
+    def history(self) -> Rows:
+        return self.by_user.history(self.events)
+
+    @cached_property
+    def variance(self) -> float:
+        """Of the ratings, also of those behind reports."""
+        return float(self.values.var(dtype=np.float64)) if self.hidden_variance is None else self.hidden_variance
 
     @property
     def by_item(self) -> Rows:
@@ -56,7 +104,7 @@ class TrainingSet:
 
     @cached_property
     def mean(self) -> float:
-        return float(self.values.mean(dtype=np.float64))
+        return float(self.values.mean(dtype=np.float64)) if len(self.values) else 3.0
 
 
 class Fitted(ABC):
@@ -68,6 +116,12 @@ class Fitted(ABC):
     """Whether an estimate for a known user and item may rest on less than both."""
     scores_at_once: ClassVar[int] = 1 << 17
     """How many scores to ask for in one call. By default, as many as stay in the processor's cache."""
+    scores_are_ratings: ClassVar[bool] = True
+    """Whether a list's scores are estimates, to be mapped to the marketplace's scale."""
+
+    @property
+    def estimates_ratings(self) -> bool:
+        return True
 
     @abstractmethod
     def estimate(self, users: Codes, items: Codes) -> Array:
@@ -93,14 +147,32 @@ class Fitted(ABC):
         """How like these items each item is, or None to let shared raters decide."""
         return None
 
+    def interval(self, users: Codes, items: Codes) -> Array | None:
+        """A row of low ends and a row of high ends, or None if the model has no intervals."""
+        return None
+
+    def reasons(self, users: Codes, items: Codes) -> Codes | None:
+        """For each pair, the user's item that adds most to its score, or UNKNOWN. None if the model cannot say."""
+        return None
+
+    def general_scores(self) -> Floats | None:
+        """What an unknown shopper's list is sorted by, or None for the items' shrunk means."""
+        return None
+
     def arrays(self) -> dict[str, Array]:
         """Everything that the model file must hold."""
         return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}  # type: ignore[arg-type]
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "Fitted":
-        values: dict[str, Any] = {name: array.item() if array.ndim == 0 else array for name, array in arrays.items()}
-        return cls(**values)
+        """`arrays` also holds the recommender's `seen_starts` and `seen_items`."""
+        return unpacked(cls, arrays)
+
+
+def unpacked(kind: type[Record], arrays: dict[str, Any], prefix: str = "") -> Record:
+    """A dataclass from the arrays that bear its fields' names."""
+    values = {field.name: arrays[prefix + field.name] for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value.item() if getattr(value, "ndim", 1) == 0 else value for name, value in values.items()})
 
 
 @runtime_checkable

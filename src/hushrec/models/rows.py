@@ -1,6 +1,6 @@
 """Ratings as a sparse matrix, row by row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,10 @@ class Rows:
     def from_sorted(cls, rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> "Rows":
         starts = np.searchsorted(rows, np.arange(shape[0] + 1, dtype=rows.dtype))
         return cls(starts, np.ascontiguousarray(columns, np.int32), np.ascontiguousarray(values, np.float32), shape[1])
+
+    @classmethod
+    def empty(cls, rows: int, width: int) -> "Rows":
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32), width)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -50,6 +54,21 @@ class Rows:
         return Rows.from_sorted(
             self.owners[entries], self.columns[entries], self.values[entries], (len(self), self.width)
         )
+
+    def scaled(self, rows: Array | None = None, columns: Array | None = None) -> "Rows":
+        """Each entry times a number for its row and one for its column."""
+        values = self.values if rows is None else self.values * np.repeat(rows.astype(np.float32), self.counts)
+        return replace(self, values=values if columns is None else values * columns.astype(np.float32)[self.columns])
+
+    def history(self, events: "Rows | None") -> "Rows":
+        """All that each user has picked, and how strongly. A rating, whatever its value, counts as a purchase."""
+        rated = replace(self, values=np.ones_like(self.values))
+        if events is None:
+            return rated
+        keys = np.concatenate([rows.owners * np.int64(self.width) + rows.columns for rows in (rated, events)])
+        keys, first = np.unique(keys, return_index=True)
+        values = np.append(rated.values, events.values)[first]
+        return Rows.from_sorted(keys // self.width, keys % self.width, values, (len(self), self.width))
 
     def sums(self, entries: Array) -> Array:
         """Add up one number per entry within each row."""

@@ -18,7 +18,6 @@ MOST_LEVELS = 201
 _CELLS_PER_LAPLACE_SCALE = 16
 _TAIL_IN_LAPLACE_SCALES = 12
 _MOST_TAIL_CELLS = 2000
-_MOST_BINS_TRIED = 24
 _NAME = re.compile(r"(rr|laplace)1:e=([^:]+):s=([^:]+)\.\.([^:]+)/([^:]+)(?::b=(\d+(?:\+\d+)+))?")
 
 
@@ -132,29 +131,27 @@ def choose_mechanism(choice: str, epsilon: float, scale: Scale) -> Mechanism:
 
 
 def _best_bins(epsilon: float, levels: int) -> tuple[int, ...]:
-    """The bins whose reports explain the most variance of a rating, under a fixed, public guess of how people rate."""
+    """About e**(epsilon / 2) bins, cut to keep the most variance under a fixed, public guess of how people rate.
+
+    More bins make each report likelier to be a lie. Fewer hide how far apart the extremes lie.
+    """
+    bins = max(2, round(math.exp(min(epsilon / 2, math.log(levels)))))
+    if bins >= levels:
+        return ()
     places = np.linspace(1, 5, levels)
     edges = np.concatenate([[-np.inf], (places[1:] + places[:-1]) / 2, [np.inf]])
     below = np.array([math.erf((edge - 3.7) / 1.1 / math.sqrt(2)) for edge in edges]) / 2
     shares = np.diff(below)
     moment = np.append(0, np.cumsum(shares * (places - shares @ places)))
-    is_bin = np.triu(np.ones((levels + 1, levels + 1), bool), 1)
-
-    best, best_sizes = 0.0, [1] * levels
-    for bins in sorted({*range(2, min(levels, _MOST_BINS_TRIED) + 1), levels}):
-        lie = 1 / (math.exp(epsilon) + bins - 1)
-        lift = 1 - bins * lie
-        # What the bin from level a up to level b explains, and then the best chain of `bins` of them.
-        explained = (lift * (moment - moment[:, None])) ** 2 / (lie + lift * np.abs(below - below[:, None]))
-        explained[~is_bin] = -np.inf
-        reached, came_from = explained[0], []
-        for _ in range(bins - 1):
-            chains = reached[:, None] + explained
-            reached = chains.max(axis=0)
-            came_from.append(chains.argmax(axis=0))
-        if reached[levels] > best:
-            cuts = [levels]
-            for previous in reversed(came_from):
-                cuts.append(int(previous[cuts[-1]]))
-            best, best_sizes = reached[levels], np.diff([0, *reversed(cuts)]).tolist()
-    return () if len(best_sizes) == levels else tuple(best_sizes)
+    # What the bin from level a up to level b explains, and then the best chain of `bins` of them.
+    width = below - below[:, None]
+    explained = np.divide((moment - moment[:, None]) ** 2, width, out=np.full_like(width, -np.inf), where=width > 0)
+    reached, came_from = explained[0], []
+    for _ in range(bins - 1):
+        chains = reached[:, None] + explained
+        reached = chains.max(axis=0)
+        came_from.append(chains.argmax(axis=0))
+    cuts = [levels]
+    for previous in reversed(came_from):
+        cuts.append(int(previous[cuts[-1]]))
+    return tuple(np.diff([0, *reversed(cuts)]).tolist())

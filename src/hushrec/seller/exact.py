@@ -10,7 +10,8 @@ from hushrec.data.ids import Ids
 from hushrec.data.ratings import Ratings
 from hushrec.errors import HushrecError, quote
 from hushrec.privacy.ledger import Ledger
-from hushrec.publication import DECIMALS, RANKED, Exact
+from hushrec.publication import DECIMALS, PAIRS, RANKED, Exact
+from hushrec.seller.pairs import count_pairs, refreshed_pairs
 from hushrec.seller.rankings import Ranking, ranking_name
 
 DEFAULT_MIN_COUNT = 5
@@ -20,6 +21,7 @@ DEFAULT_MIN_COUNT = 5
 class ExactMode:
     min_count: int
     ranking: Ranking
+    pairs: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.min_count, int | np.integer) or self.min_count < 1:
@@ -53,7 +55,20 @@ class ExactMode:
         )
 
     def update(self, ledger: Ledger, ratings: Ratings, listed: Ids | None, today: date) -> bool:
-        """Refresh the items that `min_count` people have rated who were never counted for them."""
+        thawed = self._update_items(ledger, ratings)
+        records, starting = ledger.records, "pairs" not in ledger.records
+        if not self.pairs or not (starting or len(thawed)) or "items" not in records:
+            return bool(len(thawed))
+        # From those counted, not from today's ratings, or a pair could show a newcomer whom its items still hide.
+        names = self.released(ledger)["item"]
+        pairs = count_pairs(records["customers"], records["customer_items"], names, self.min_count)
+        if not starting:
+            pairs = refreshed_pairs(self.released_pairs(ledger), pairs, thawed, self.min_count)
+        records["pairs"] = pairs.to_dict(as_series=False)
+        return True
+
+    def _update_items(self, ledger: Ledger, ratings: Ratings) -> pl.Series:
+        """Refresh the items that `min_count` people have rated who were never counted for them, and return them."""
         frozen = self.released(ledger)
         counted = pl.DataFrame(
             {
@@ -68,7 +83,7 @@ class ExactMode:
             pl.len().over("item") >= self.min_count
         )
         if arrivals.is_empty():
-            return False
+            return arrivals["item"]
         thawed = pl.col("item").is_in(arrivals["item"].unique().implode())
         items = pl.concat([frozen.filter(~thawed), self.figures(ratings).filter(thawed)]).sort("item")
         counted = pl.concat([counted, arrivals])
@@ -77,7 +92,10 @@ class ExactMode:
             "customers": counted["customer"].to_numpy(),
             "customer_items": counted["item"].cast(pl.Enum(items["item"])).to_physical().to_numpy(),
         }
-        return True
+        return arrivals["item"].unique()
 
     def released(self, ledger: Ledger) -> pl.DataFrame:
         return pl.DataFrame(ledger.records.get("items"), schema=RANKED)
+
+    def released_pairs(self, ledger: Ledger) -> pl.DataFrame:
+        return pl.DataFrame(ledger.records.get("pairs"), schema=PAIRS)

@@ -41,6 +41,7 @@ def publish(
     exact: bool = False,
     min_count: int | None = None,
     ranking: str | Ranking | None = None,
+    pairs: bool = False,
     ledger: PathLike | None = None,
     new_ledger: bool = False,
     scale: ScaleLike = None,
@@ -54,8 +55,8 @@ def publish(
         raise HushrecError(
             "--exact adds no noise, so --epsilon and --delta would promise nothing. Choose one or the other."
         )
-    if not exact and (min_count is not None or ranking not in (None, "average")):
-        raise HushrecError("--min-count and --ranking go with --exact only. A private publication needs neither.")
+    if not exact and (pairs or min_count is not None or ranking not in (None, "average")):
+        raise HushrecError("--min-count, --ranking and --pairs go with --exact only. A private publication has none.")
     if not exact and catalog is None:
         raise HushrecError(
             "A private publication needs --catalog FILE, the marketplace's public list of items, so that the file "
@@ -71,7 +72,7 @@ def publish(
     listed = read_public_catalog(
         catalog, item_column, own.scale, [named[role] for role in ("user", "rating") if role in named]
     )
-    mode = _mode(own.scale, exact, epsilon, delta, min_count, ranking)
+    mode = _mode(own.scale, exact, epsilon, delta, min_count, ranking, pairs)
     terms = {
         "seller": seller.casefold(),
         "scale": f"{own.scale} by {own.scale.step:g}",
@@ -106,9 +107,12 @@ def _mode(
     delta: float | None,
     min_count: int | None,
     ranking: str | Ranking | None,
+    pairs: bool,
 ) -> ExactMode | PrivateMode:
     if exact:
-        return ExactMode(DEFAULT_MIN_COUNT if min_count is None else min_count, resolve_ranking(ranking or "average"))
+        return ExactMode(
+            DEFAULT_MIN_COUNT if min_count is None else min_count, resolve_ranking(ranking or "average"), pairs
+        )
     return PrivateMode(
         check_epsilon(DEFAULT_EPSILON if epsilon is None else epsilon),
         check_delta(DEFAULT_DELTA if delta is None else delta),
@@ -146,12 +150,17 @@ def _from_ledger(
     items = mode.released(ledger)
     if listed is not None:
         items = items.filter(pl.col("item").is_in(listed.names))
+    pairs = None
+    if isinstance(mode, ExactMode) and mode.pairs:
+        pairs = mode.released_pairs(ledger).filter(
+            pl.all_horizontal(pl.col("item", "other").is_in(items["item"].implode()))
+        )
     origin = {
         "ledger": ledger.id,
         "release": ledger.release,
         "earlier_releases_covered": ledger.earlier_releases_covered,
     }
-    return Publication(seller, scale.bounds, mode.promise(ledger).model_copy(update=origin), items)
+    return Publication(seller, scale.bounds, mode.promise(ledger).model_copy(update=origin), items, pairs)
 
 
 def _advise(publication: Publication, ledger: Ledger, mode: ExactMode | PrivateMode, *, changed: bool) -> None:

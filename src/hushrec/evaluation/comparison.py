@@ -1,0 +1,212 @@
+"""Which model to run, what sellers add, and what local privacy would cost, on the user's own data."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from hushrec import models as known_models
+from hushrec.arrays import Mask
+from hushrec.data.catalog import Catalog, read_catalog
+from hushrec.data.columns import ColumnsLike
+from hushrec.data.events import read_events
+from hushrec.data.ratings import Ratings, merge
+from hushrec.data.reading import Source
+from hushrec.data.scale import ScaleLike
+from hushrec.errors import HushrecError, quote
+from hushrec.evaluation.checkpoints import Checkpoints
+from hushrec.evaluation.comparison_report import ALONE, BESTSELLER, MEAN, comparison_report
+from hushrec.evaluation.folds import Fold
+from hushrec.evaluation.metrics import Tallies
+from hushrec.evaluation.parties import party_of_each
+from hushrec.evaluation.report import Report
+from hushrec.evaluation.splits import SPLITS, make_folds
+from hushrec.files import PathLike
+from hushrec.market.training import check_seed, train
+from hushrec.models import Model
+from hushrec.privacy.budget import check_epsilon
+from hushrec.privacy.mechanisms import choose_mechanism
+from hushrec.privacy.reports import draw_reports, read_ratings
+from hushrec.progress import task
+from hushrec.publication import Publication, PublicationsLike, gather_publications
+from hushrec.seller.exact import DEFAULT_MIN_COUNT
+from hushrec.seller.simulation import simulate_exact, simulate_private
+
+DEFAULT_MODELS = ("auto", "baseline", "svd")
+DEFAULT_LOCAL_EPSILON = 2.0
+_MOST_SELLERS = 1000
+_FEWEST_ROWS = 20
+
+
+def evaluate(
+    ratings: Source | None = None,
+    models: Sequence[str | Model] | str | Model | None = None,
+    *,
+    events: Source | None = None,
+    publications: PublicationsLike = None,
+    items: Source | None = None,
+    out: PathLike | None = None,
+    split: str = "random",
+    folds: int = 5,
+    seed: int = 0,
+    simulate_sellers: int = 0,
+    epsilon: float = DEFAULT_LOCAL_EPSILON,
+    scale: ScaleLike = None,
+    step: float | None = None,
+    columns: ColumnsLike = None,
+    event_columns: ColumnsLike = None,
+    item_column: str | None = None,
+) -> Report:
+    """Measure models on held-out data, beside the mean and a bestseller list. `out` gets the report, and can resume."""
+    check_seed(seed)
+    published = gather_publications(publications)
+    if not isinstance(simulate_sellers, int) or not 0 <= simulate_sellers <= _MOST_SELLERS:
+        raise HushrecError(
+            f"--simulate-sellers is a whole number up to {_MOST_SELLERS}, not {quote(simulate_sellers)}."
+        )
+    if simulate_sellers and (published or ratings is None):
+        raise HushrecError("--simulate-sellers deals out the ratings, so it needs them, and no --publications.")
+    if ratings is None and events is None:
+        raise HushrecError("There is nothing to evaluate. Give a file of ratings, or --events FILE.")
+    feedback = None if ratings is None else read_ratings(ratings, scale, step=step, columns=columns)
+    acts = None if events is None else read_events(events, columns=event_columns)
+    everything = _all_pairs(feedback, acts)
+    catalog = None if items is None else read_catalog(items, item_column=item_column, known=everything.items.ids)
+    data = _Data(everything, feedback, acts, catalog, published, simulate_sellers, check_epsilon(epsilon), seed)
+    chosen = _named(models or (DEFAULT_MODELS if feedback else DEFAULT_MODELS[:1]))
+    masks = make_folds(everything, split, folds, seed)
+
+    options = (
+        split,
+        folds,
+        seed,
+        simulate_sellers,
+        data.epsilon,
+        [(part.seller, part.scale, part.privacy) for part in published],
+    )
+    tables = (
+        feedback,
+        acts,
+        catalog and catalog.details,
+        catalog and catalog.items.names,
+        *(part.items for part in published),
+    )
+    checkpoints = Checkpoints(out, (options, *tables))
+    totals: dict[tuple[str, str], Tallies] = {}
+    with task("Evaluating", folds * len(chosen)) as advance:
+        for number, (training, test) in enumerate(masks):
+            fold, settings = data.fold(number, training, test)
+            _add(totals, (MEAN, ALONE), fold.score_mean())
+            _add(totals, (BESTSELLER, ALONE), fold.score_bestsellers())
+            for name, model in chosen.items():
+                for setting, inputs in settings.items():
+                    key = (number, name, setting, getattr(model, "__dict__", None))
+                    _add(totals, (name, setting), checkpoints.get(key, partial(data.score, fold, model, inputs)))
+                advance(1)
+
+    method = f"{feedback or 'No ratings'}{f', and events for {len(acts):,} pairs' if acts else ''}. {folds} folds: {SPLITS[split]}."
+    report = comparison_report(totals, method, simulate_sellers)
+    if out is not None:
+        report.save(out)
+    checkpoints.clear()
+    return report
+
+
+def _named(models: Sequence[str | Model] | str | Model) -> dict[str, Model]:
+    named: dict[str, Model] = {}
+    for given in models if isinstance(models, list | tuple) else [models]:
+        model = known_models.resolve(given)  # type: ignore[arg-type]
+        name = known_models.name_of(model)
+        if named.get(name) != model:
+            named[f"{name} ({len(named) + 1})" if name in (*named, MEAN, BESTSELLER) else name] = model
+    return named
+
+
+def _add(totals: dict[tuple[str, str], Tallies], key: tuple[str, str], tallies: Tallies) -> None:
+    for metric, values in tallies.items():
+        totals.setdefault(key, {})[metric] = totals.get(key, {}).get(metric, 0) + values
+
+
+def _all_pairs(ratings: Ratings | None, events: Ratings | None) -> Ratings:
+    """A pair is held out as a whole, so that its event cannot give its rating away."""
+    parts = [] if ratings is None else [ratings]
+    if events is not None:
+        parts.append(events if ratings is None else events.take(events.places_in(ratings) < 0))
+    everything = merge(parts)
+    if everything.clear.sum() < _FEWEST_ROWS:
+        raise HushrecError(
+            f"An evaluation needs at least {_FEWEST_ROWS} true ratings or events. Reports cannot be tested on."
+        )
+    return everything
+
+
+Inputs = Callable[[], tuple[Ratings | None, list[Publication]]]
+
+
+@dataclass(frozen=True)
+class _Data:
+    everything: Ratings
+    ratings: Ratings | None
+    events: Ratings | None
+    catalog: Catalog | None
+    published: list[Publication]
+    sellers: int
+    epsilon: float
+    seed: int
+
+    def _rows_of(self, part: Ratings | None, rows: Mask) -> Ratings | None:
+        return part and part.take(rows[part.places_in(self.everything)])
+
+    def fold(self, number: int, training: Mask, test: Mask) -> tuple[Fold, dict[str, Inputs]]:
+        """The fold, and for each setting the ratings and publications to train on. All come from training rows."""
+        everything = self.everything
+        has_rating = (
+            np.zeros(len(everything), bool) if self.ratings is None else everything.places_in(self.ratings) >= 0
+        )
+        rated = has_rating & everything.clear
+        party = party_of_each(len(everything), self.sellers, np.random.default_rng([self.seed, number, 0]))
+        fold = Fold(
+            everything, rated, training & ((party == self.sellers) | ~rated), test & everything.clear, self.seed
+        )
+        own = self._rows_of(self.ratings, fold.own)
+
+        def shares() -> Iterator[tuple[Ratings, str]]:
+            return (
+                (everything.take(training & rated & (party == seller)), f"seller-{seller + 1}")
+                for seller in range(self.sellers)
+            )
+
+        def private() -> list[Publication]:
+            random = np.random.default_rng([self.seed, number, 1])
+            listed = self.catalog.items if self.catalog else everything.items.ids
+            return [simulate_private(share, seller, listed, random) for share, seller in shares()]
+
+        settings: dict[str, Inputs] = {ALONE: lambda: (own, [])}
+        if self.published:
+            settings["with publications"] = lambda: (own, self.published)
+        if self.sellers:
+            settings["with private publications"] = lambda: (own, private())
+            settings["with exact publications"] = lambda: (
+                own,
+                [simulate_exact(*share, DEFAULT_MIN_COUNT) for share in shares()],
+            )
+        if own and own.clear.any():
+            settings[f"local privacy at epsilon {self.epsilon:g}"] = lambda: (self._reported(own, number), [])
+        return fold, {name: cache(inputs) for name, inputs in settings.items()}
+
+    def _reported(self, own: Ratings, number: int) -> Ratings:
+        mechanism, random = (
+            choose_mechanism("auto", self.epsilon, own.scale),
+            np.random.default_rng([self.seed, number, 2]),
+        )
+        return merge([draw_reports(own.take(own.clear), mechanism, random), own.take(~own.clear)])
+
+    def score(self, fold: Fold, model: Model, inputs: Inputs) -> Tallies:
+        ratings, publications = inputs()
+        events = (
+            self._rows_of(self.events, fold.own) if getattr(model, "reads_evidence", False) or ratings is None else None
+        )
+        return fold.score(
+            train(ratings, model, events=events, publications=publications, items=self.catalog, seed=self.seed)
+        )

@@ -1,0 +1,48 @@
+"""The default model. It takes every input as evidence of known quality."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from hushrec.models.auto.picks import Picks, Spectrum
+from hushrec.models.auto.ranking import Ranker, in_bytes
+from hushrec.models.auto.tastes import Tastes
+from hushrec.models.protocol import TrainingSet
+from hushrec.models.simd import LANES, round_up
+from hushrec.models.threads import one_blas_thread
+from hushrec.settings import Settings
+
+_DENSE = 40
+"""Ratings per user or item from which longer vectors pay, and the chain settles sooner."""
+_SELLERS_SHARE_OF_POPULARITY = 0.1
+
+
+class Auto(Settings):
+    """score = P(pick) * P(like), from a regression of each item on the others and Bayesian matrix factorisation."""
+
+    reads_content: ClassVar[bool] = True
+    reads_evidence: ClassVar[bool] = True
+
+    factors: int | None = Field(default=None, ge=1, le=255)
+    sweeps: int | None = Field(default=None, ge=10, le=10_000)
+    rank: int = Field(default=64, ge=1, le=512)
+    neighbours: int = Field(default=64, ge=1, le=1024)
+
+    def fit(self, data: TrainingSet, seed: int) -> Ranker:
+        random, history = np.random.default_rng(seed), data.history
+        dense = len(data.values) >= _DENSE * (data.n_users + data.n_items)
+        size = round_up(self.factors + 1) if self.factors else 2 * LANES if dense else LANES
+        sweeps = self.sweeps or (60 if dense else 100)
+        with one_blas_thread():
+            spectrum = Spectrum.of(history, data.features, data.sellers, self.rank, random)
+            picks = Picks.fit(spectrum, self.neighbours, _popularity(data))
+            tastes = Tastes.fit(data, spectrum, size, sweeps, random) if len(data.values) else None
+        return Ranker(picks, tastes, data.liked, history.starts, history.columns, in_bytes(history))
+
+
+def _popularity(data: TrainingSet) -> np.ndarray:
+    own, told = np.bincount(data.history.columns, data.history.values, data.n_items), data.sellers.counts
+    # Sellers' counts, however large, weigh no more than a share of the marketplace's own.
+    told = told * min(1, _SELLERS_SHARE_OF_POPULARITY * own.sum() / max(told.sum(), 1e-9))
+    return np.asarray((own + told + 0.5) / (data.n_users + 1))

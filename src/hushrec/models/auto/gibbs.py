@@ -1,0 +1,156 @@
+"""One half of a Gibbs sweep: given the other side's vectors, each row's Gaussian posterior, and a draw from it.
+
+A vector is a bias and then factors. A rating is the sum of both biases and the dot product of the factors.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from hushrec.arrays import Array, Codes, Floats
+from hushrec.models.rows import Rows
+from hushrec.models.simd import LANES, aligned_zeros, load, splat, store, total
+from hushrec.models.threads import inlined, kernel, run_on_rows
+
+_CHUNK = 64
+_POOL = 1 << 16
+_LONGEST_VECTOR = 256
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Centred ratings, and for each the square root of its weight."""
+
+    rows: Rows
+    roots: Floats
+
+    @property
+    def transposed(self) -> "Observations":
+        rows = self.rows
+        return Observations(rows.transposed, Rows(rows.starts, rows.columns, self.roots, rows.width).transposed.values)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    means: Floats
+    draws: Floats
+    squares: Floats
+    """Each row's weighted sum of squared errors under its draw."""
+
+    @classmethod
+    def empty(cls, rows: int, size: int) -> "Posterior":
+        return cls(aligned_zeros(rows, size), aligned_zeros(rows, size), np.zeros(rows, np.float32))
+
+
+@cache
+def _normals() -> Floats:
+    """Each draw is a window into these, placed by a hash. That is far cheaper than a generator, on any thread."""
+    half = np.random.default_rng(0).standard_normal((_POOL + _LONGEST_VECTOR) // 2, np.float32)
+    return np.concatenate([half, -half[::-1]])[None] / half.std()
+
+
+def draw_rows(
+    seen: Observations, others: Floats, other_roots: Floats, own_precisions: Floats,
+    pulls: Floats, precision: Floats, key: int, out: Posterior,
+) -> None:  # fmt: skip
+    """The prior has the matrix `precision`, and `pulls` is each row's prior mean times that matrix.
+
+    A rating's precision is its weight, times its row's `own_precisions`, times its column's `other_roots` squared.
+    """
+    rows = seen.rows
+    run_on_rows(
+        _draw_rows, rows.starts, rows.columns, rows.values, seen.roots, others, other_roots, own_precisions,
+        pulls, precision, _normals(), key, out.means, out.draws, out.squares, cost=4,
+    )  # fmt: skip
+
+
+@kernel
+def _draw_rows(
+    first: int, last: int, starts: Array, columns: Codes, values: Floats, roots: Floats,
+    others: Floats, other_roots: Floats, own_precisions: Floats, pulls: Floats, precision: Floats,
+    normals: Floats, key: int, means: Floats, draws: Floats, squares: Floats,
+) -> None:  # fmt: skip
+    size = others.shape[1]
+    # Row `size` of a system is its right-hand side.
+    gram, system = np.empty((size + 1, size), np.float32), np.empty((size + 1, size), np.float32)
+    chunk, targets = np.empty((_CHUNK, size), np.float32), np.empty(_CHUNK, np.float32)
+    for row in range(first, last):
+        for k in range(0, size, LANES):
+            for a in range(size + 1):
+                store(gram, a, k, splat(0))
+        square = 0.0
+        for begin in range(starts[row], starts[row + 1], _CHUNK):
+            length = min(_CHUNK, starts[row + 1] - begin)
+            for place in range(np.uint64(length)):
+                entry = np.uint64(begin) + place
+                column = np.uint32(columns[entry])
+                root = roots[entry] * other_roots[column]
+                targets[place] = root * (values[entry] - others[column, 0])
+                square += targets[place] * targets[place]
+                for k in range(0, size, LANES):
+                    store(chunk, place, k, load(others, column, k) * root)
+                chunk[place, 0] = root
+            _add_products(chunk, targets, length, gram)
+
+        for k in range(0, size, LANES):
+            for a in range(size):
+                store(system, a, k, load(gram, a, k) * own_precisions[row] + load(precision, a, k))
+            store(system, size, k, load(gram, size, k) * own_precisions[row] + load(pulls, row, k))
+        mixed = (np.uint64(row) + np.uint64(key)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        _solve(system, normals, np.int64(mixed >> np.uint64(48)), means, draws, row, targets)
+
+        for k in range(0, size, LANES):
+            product = load(gram, size, k) * -2
+            for a in range(k):
+                product += load(gram, a, k) * (np.float32(2) * draws[row, a])
+            for a in range(k, k + LANES):
+                product += load(gram, a, k) * draws[row, a]
+            square += total(product * load(draws, row, k))
+        squares[row] = max(square, 0)
+
+
+@inlined
+def _add_products(chunk: Floats, targets: Floats, length: int, gram: Floats) -> None:
+    """Add the chunk's outer products to the upper blocks of `gram`, four rows at a time so they stay in registers."""
+    size = chunk.shape[1]
+    for k in range(0, size, LANES):
+        side = load(gram, size, k)
+        for place in range(length):
+            side += load(chunk, place, k) * targets[place]
+        store(gram, size, k, side)
+        for a in range(0, k + LANES, 4):
+            g0, g1, g2, g3 = load(gram, a, k), load(gram, a + 1, k), load(gram, a + 2, k), load(gram, a + 3, k)
+            at = np.uint64(a)
+            for place in range(length):
+                vector = load(chunk, place, k)
+                g0 += vector * chunk[place, at]
+                g1 += vector * chunk[place, at + np.uint64(1)]
+                g2 += vector * chunk[place, at + np.uint64(2)]
+                g3 += vector * chunk[place, at + np.uint64(3)]
+            store(gram, a, k, g0)
+            store(gram, a + 1, k, g1)
+            store(gram, a + 2, k, g2)
+            store(gram, a + 3, k, g3)
+
+
+@inlined
+def _solve(system: Floats, normals: Floats, offset: int, means: Floats, draws: Floats, row: int, side: Floats) -> None:
+    """By Cholesky's method on the upper triangle. Noise added between its two passes gives the posterior's spread."""
+    size = system.shape[1]
+    for a in range(size):
+        inverse = np.float32(1) / system[a, a]
+        side[a] = system[size, a]
+        for k in range(a // LANES * LANES, size, LANES):
+            pivot = load(system, a, k) * inverse
+            for b in range(a + 1, k + LANES):
+                store(system, b, k, load(system, b, k) - pivot * system[a, b])
+            store(system, size, k, load(system, size, k) - pivot * side[a])
+    for a in range(size - 1, -1, -1):
+        mean, draw = side[a], side[a] + np.sqrt(system[a, a]) * normals[0, offset + a]
+        for b in range(size - 1, a, -1):
+            mean -= system[a, b] * means[row, b]
+            draw -= system[a, b] * draws[row, b]
+        inverse = np.float32(1) / system[a, a]
+        means[row, a], draws[row, a] = mean * inverse, draw * inverse
