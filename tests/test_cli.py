@@ -47,7 +47,7 @@ def test_inspect_says_what_each_file_reveals(shop, command):
         "pubs/cove.json": "already shows",
         "reports.csv": "who rated which item",
         "own.csv": "Nothing is hidden",
-        "m": "which items each user rated",
+        "m": "which items each user picked",
         "home/ledgers/reports.ledger": "1,000 reports",
         next(Path().glob("home/ledgers/seller-acme*.ledger")): "keyed hashes",
     }.items():

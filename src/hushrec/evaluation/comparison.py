@@ -37,6 +37,7 @@ DEFAULT_MODELS = ("auto", "baseline", "svd")
 DEFAULT_LOCAL_EPSILON = 2.0
 _MOST_SELLERS = 1000
 _FEWEST_ROWS = 20
+_WITH_PAIRS = "with exact publications and pairs"
 
 
 def evaluate(
@@ -90,7 +91,7 @@ def evaluate(
         acts,
         catalog and catalog.details,
         catalog and catalog.items.names,
-        *(part.items for part in published),
+        *(table for part in published for table in (part.items, part.pairs)),
     )
     checkpoints = Checkpoints(out, (options, *tables))
     totals: dict[tuple[str, str], Tallies] = {}
@@ -101,16 +102,23 @@ def evaluate(
             _add(totals, (BESTSELLER, ALONE), fold.score_bestsellers())
             for name, model in chosen.items():
                 for setting, inputs in settings.items():
+                    if setting == _WITH_PAIRS and not _reads_evidence(model):
+                        continue
                     key = (number, name, setting, getattr(model, "__dict__", None))
                     _add(totals, (name, setting), checkpoints.get(key, partial(data.score, fold, model, inputs)))
                 advance(1)
 
-    method = f"{feedback or 'No ratings'}{f', and events for {len(acts):,} pairs' if acts else ''}. {folds} folds: {SPLITS[split]}."
+    given = f"{feedback or 'No ratings'}{f', and events for {len(acts):,} pairs' if acts else ''}"
+    method = f"{given}. {f'{folds} folds' if folds > 1 else 'One fold'}: {SPLITS[split]}."
     report = comparison_report(totals, method, simulate_sellers)
     if out is not None:
         report.save(out)
     checkpoints.clear()
     return report
+
+
+def _reads_evidence(model: Model) -> bool:
+    return getattr(model, "reads_evidence", False)
 
 
 def _named(models: Sequence[str | Model] | str | Model) -> dict[str, Model]:
@@ -182,31 +190,28 @@ class _Data:
             listed = self.catalog.items if self.catalog else everything.items.ids
             return [simulate_private(share, seller, listed, random) for share, seller in shares()]
 
+        def exact(*, pairs: bool) -> list[Publication]:
+            return [simulate_exact(share, seller, DEFAULT_MIN_COUNT, pairs=pairs) for share, seller in shares()]
+
         settings: dict[str, Inputs] = {ALONE: lambda: (own, [])}
         if self.published:
             settings["with publications"] = lambda: (own, self.published)
         if self.sellers:
             settings["with private publications"] = lambda: (own, private())
-            settings["with exact publications"] = lambda: (
-                own,
-                [simulate_exact(*share, DEFAULT_MIN_COUNT) for share in shares()],
-            )
+            settings["with exact publications"] = lambda: (own, exact(pairs=False))
+            settings[_WITH_PAIRS] = lambda: (own, exact(pairs=True))
         if own and own.clear.any():
             settings[f"local privacy at epsilon {self.epsilon:g}"] = lambda: (self._reported(own, number), [])
         return fold, {name: cache(inputs) for name, inputs in settings.items()}
 
     def _reported(self, own: Ratings, number: int) -> Ratings:
-        mechanism, random = (
-            choose_mechanism("auto", self.epsilon, own.scale),
-            np.random.default_rng([self.seed, number, 2]),
-        )
+        mechanism = choose_mechanism("auto", self.epsilon, own.scale)
+        random = np.random.default_rng([self.seed, number, 2])
         return merge([draw_reports(own.take(own.clear), mechanism, random), own.take(~own.clear)])
 
     def score(self, fold: Fold, model: Model, inputs: Inputs) -> Tallies:
         ratings, publications = inputs()
-        events = (
-            self._rows_of(self.events, fold.own) if getattr(model, "reads_evidence", False) or ratings is None else None
-        )
+        events = self._rows_of(self.events, fold.own) if _reads_evidence(model) or ratings is None else None
         return fold.score(
             train(ratings, model, events=events, publications=publications, items=self.catalog, seed=self.seed)
         )

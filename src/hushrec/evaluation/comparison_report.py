@@ -149,6 +149,6 @@ def _effects(figures: Figures) -> Iterator[str]:
         told = " and ".join(
             f"{_NAMES[metric]} by {change.mean:+.4f} ({_judge(metric, change)})" for metric, change in changes.items()
         )
-        yield f"{setting.capitalize() if setting.startswith('with') else 'With ' + setting}, {model} changes its {told}."
+        yield f"With {setting.removeprefix('with ')}, {model} changes its {told}."
     if not any("publications" in setting for setting in settings):
         yield "To see what sellers would add, run again with --publications DIR or --simulate-sellers 10."

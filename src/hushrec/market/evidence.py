@@ -21,10 +21,14 @@ _ITEM_VARIANCE = 0.2
 _LEAST_VARIANCE = 0.03
 """A seller's customers are not the marketplace's, so no count makes its figure surer than this."""
 _LEVEL_VARIANCE = 0.1
-_AGREEMENT_GUESS, _AGREEMENT_VARIANCE = 0.8, 0.15
+_AGREEMENT_GUESS, _AGREEMENT_VARIANCE = 0.9, 0.15
 _UNSTATED_COUNT = 3
-_CUSTOMER_WEIGHT = 0.3
+_CUSTOMER_WEIGHT = 0.2
 """What a typical rating adds to a private weight."""
+_CENTRING_KEEPS = 0.8
+"""Centring each customer on their own mean takes away some of what their items share."""
+_LEAST_STRETCHED = 0.8
+"""Figures that vary less than the truth are stretched, but not those that barely agree."""
 _OUTLIER = 2.5
 _ROUNDS = 2
 
@@ -79,13 +83,12 @@ def weigh_publications(
         for claim, one in zip(claims, judged, strict=True)
     ]
     counts = [
-        one.agreement**2 * claim.counts / (1 + claim.counts / MOST_COUNT)
+        one.checked * one.agreement**2 * claim.counts / (1 + claim.counts / MOST_COUNT)
         for claim, one in zip(claims, judged, strict=True)
     ]
     pairs, paired, pair_weights = pooled_pairs(publications, items, own.history)
-    evidence = SellerEvidence(
-        _add_up(claims, pulls, len(items)), precisions / total, _add_up(claims, counts, len(items)), pairs, paired
-    )
+    offsets = _add_up(claims, pulls, len(items)) * total / np.maximum(precisions, 1e-9)
+    evidence = SellerEvidence(offsets, precisions, _add_up(claims, counts, len(items)), pairs, paired)
     summaries = [
         SellerSummary(
             seller=publication.seller,
@@ -133,7 +136,7 @@ def _claims(publication: Publication, items: Ids, mean: float, variance: float, 
     doubt = _CUSTOMER_WEIGHT * expected + spread * expected**2
     weights = np.maximum(expected + doubt / (doubt + noise) * (noisy - expected), 1e-6)
     weights = np.maximum(weights, noisy - 3 * np.sqrt(noise))
-    unit = publication.standard_unit
+    unit = publication.standard_unit / _CENTRING_KEEPS
     variances = (unit**2 * noise + _CUSTOMER_WEIGHT * variance * weights) / weights**2
     return _Claims(codes, unit * sums / weights, variances + _LEAST_VARIANCE, weights / _CUSTOMER_WEIGHT)
 
@@ -164,8 +167,9 @@ def _judge(claims: _Claims, sums: Doubles, precisions: Doubles) -> _Judged:
         # How much noisier the figures are than their counts say.
         excess = max(weights**2 @ (misses**2 - claims.variances - doubts) / (weights @ weights + 100), 0)
     agreement, variances = float(np.clip(slope, 0, 1)), claims.variances + excess
-    reach = _OUTLIER * np.sqrt(variances + doubts)
-    offsets = np.clip(claims.offsets - level, theirs - reach, theirs + reach)
+    stretch = max(agreement, _LEAST_STRETCHED)
+    reach = _OUTLIER * np.sqrt(variances / stretch**2 + doubts)
+    offsets = np.clip((claims.offsets - level) / stretch, theirs - reach, theirs + reach)
     return _Judged(agreement, offsets, agreement**2 / variances, 1 - uncertainty[1, 1] / _AGREEMENT_VARIANCE)
 
 

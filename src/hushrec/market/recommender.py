@@ -90,7 +90,7 @@ class Recommender:
         """
         if not self.estimates_ratings:
             raise HushrecError(
-                "This model learned from events alone, so it estimates no ratings. Use recommend, or train with ratings."
+                "This model learned from events alone, so it estimates no ratings. Use recommend, or add ratings."
             )
         user_column, item_column = IdColumn.of(users), IdColumn.of(items)
         if len(user_column) == 1:

@@ -1,7 +1,7 @@
 """From ratings and publications to a Recommender."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -78,12 +78,12 @@ def train(
     acts = Ratings.none(STRENGTH) if events is None else read_events(events, columns=event_columns)
     if not len(own) + len(acts):
         raise HushrecError(
-            "There are no ratings to train on. Give a file with at least one row of user, item, rating, or --events FILE."
+            "There are no ratings to train on. Give a file with rows of user, item, rating, or --events FILE."
         )
     users, picked = _joined(own.users.ids, acts.users.ids), _joined(own.items.ids, acts.items.ids)
     catalog = None if items is None else read_catalog(items, item_column=item_column, known=picked)
     listed = Ids.of(chain.from_iterable(publication.clear_of_noise()["item"] for publication in published))
-    index = _joined(picked, listed, catalog.items if catalog else ())
+    index = _joined(picked, listed, *([catalog.items] if catalog else []))
     details = catalog.details_for(index) if catalog else pl.DataFrame()
 
     denoised = denoise(own)
@@ -123,7 +123,7 @@ def train(
     return Recommender(State(summary, fitted, users, index, seen.starts, seen.columns, item_basis, general, details))
 
 
-def _joined(first: Ids, *others: Collection[str]) -> Ids:
+def _joined(first: Ids, *others: Ids) -> Ids:
     joined = Ids.of(chain(first, *others)) if any(map(len, others)) else first
     return first if len(joined) == len(first) else joined
 

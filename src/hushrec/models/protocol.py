@@ -27,9 +27,9 @@ class SellerEvidence:
     """All sellers' publications, weighed and pooled. Each array has a number per item."""
 
     offsets: Array
-    """How far above the usual its sellers' customers rate it, shrunk toward zero."""
-    certainty: Array
-    """From 0, where sellers say nothing, toward 1."""
+    """How far above the usual its sellers' customers rate it."""
+    precisions: Array
+    """One over the variance of each offset: 0 where sellers say nothing."""
     counts: Array
     pairs: Rows
     """How many extra shoppers picked both of two items."""

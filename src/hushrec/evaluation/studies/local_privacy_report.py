@@ -17,11 +17,11 @@ _AGAINST = {
 _DIFFERENCES = [
     "The study's first table is only reproduced when the test ratings are noisy too. Most of its error at a small "
     "epsilon is then that noise, which no model can predict, so we also score against the true ratings.",
-    "The study's co-clustering jumps at epsilon 100 because Surprise cuts ratings to whole numbers there. Ours does not.",
+    "The study's co-clustering jumps at epsilon 100 because Surprise cuts ratings to integers. Ours does not.",
     "The study defines neither its three Goodbooks models nor their split. Ours are hybrid, svd and content, the last "
     "from titles, authors and tags, so that table cannot be expected to match.",
-    "Our Laplace noise is drawn on a fine grid, and we train on the range 1 to 5 whatever the scale. auto is not in the "
-    "study: it trains on reports from our default mechanism at the same epsilon, without item details.",
+    "Our Laplace noise is drawn on a fine grid, and we train on the range 1 to 5 whatever the scale. auto is not in "
+    "the study: it trains on reports from our default mechanism at the same epsilon, without item details.",
 ]
 
 

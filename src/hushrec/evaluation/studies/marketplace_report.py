@@ -13,7 +13,7 @@ _SCENARIO = ["data", "sellers", "model"]
 _METHOD = (
     "With k - 1 sellers, each training rating goes to party i of k with chance 2i / (k(k + 1)). The last party is the "
     "marketplace. The baseline trains on its share alone. The other columns add each seller's publication: its average "
-    "or reputation ranking of every item, as in the study, or our default private one. RMSE is over the whole test fold."
+    "or reputation ranking of every item, as in the study, or our default private one. RMSE is over the test fold."
 )
 _DIFFERENCES = [
     "Where our gain exceeds the published one, we found no cause. The baselines agree, so the data, the split and the "
@@ -24,8 +24,8 @@ _DIFFERENCES = [
     "of 0.40% for average and 0.42% for reputation, not 0.72% and 0.64%.",
 ]
 _ATTACKS = (
-    "The study cites, and does not test, that reputation resists fake and bribed reviewers. Here attackers give the top "
-    "rating to 30 poorly rated items of MovieLens 100K; their number is a share of each item's raters. Throwaway accounts "
+    "The study cites, and does not test, that reputation resists fake and bribed reviewers. Attackers give the top "
+    "rating to 30 poorly rated items of ML-100k; their number is a share of each item's raters. Throwaway accounts "
     "rate one item, a ring rates all 30, camouflaged accounts also rate 20 popular items as others do, and bribed "
     "reviewers change a real rating. The table gives the mean rise in stars."
 )
@@ -97,13 +97,15 @@ def _claims(errors: pl.DataFrame, ours: pl.DataFrame, shifts: pl.DataFrame) -> I
     yield judged(
         lead > 0.04,
         "average beats reputation slightly",
-        f"The mean gains are {average.mean():.2f}% and {reputation.mean():.2f}%. We ask for half of the claimed lead of 0.08 points.",
+        f"The mean gains are {average.mean():.2f}% and {reputation.mean():.2f}%. "
+        "We ask for half of the claimed lead of 0.08 points.",
     )
     resisted = shifts["resisted"].to_numpy()
     yield judged(
         resisted.min() >= 0.5,
         "reputation resists fake and bribed reviewers",
-        f"It undoes between {resisted.min():.0%} and {resisted.max():.0%} of what attackers do to the average. We ask for half.",
+        f"It undoes between {resisted.min():.0%} and {resisted.max():.0%} of what attackers do to the average. "
+        "We ask for half.",
     )
 
 

@@ -32,6 +32,16 @@ class Observations:
 
 
 @dataclass(frozen=True)
+class RowPriors:
+    """A row's prior precision is the shared `matrix`, plus its anchor for the bias. Its pull is that times its mean."""
+
+    matrix: Floats
+    anchors: Floats
+    pulls: Floats
+    rating_precisions: Floats
+
+
+@dataclass(frozen=True)
 class Posterior:
     means: Floats
     draws: Floats
@@ -47,21 +57,17 @@ class Posterior:
 def _normals() -> Floats:
     """Each draw is a window into these, placed by a hash. That is far cheaper than a generator, on any thread."""
     half = np.random.default_rng(0).standard_normal((_POOL + _LONGEST_VECTOR) // 2, np.float32)
-    return np.concatenate([half, -half[::-1]])[None] / half.std()
+    return np.asarray(np.concatenate([half, -half[::-1]]) / half.std())
 
 
 def draw_rows(
-    seen: Observations, others: Floats, other_roots: Floats, own_precisions: Floats,
-    pulls: Floats, precision: Floats, key: int, out: Posterior,
-) -> None:  # fmt: skip
-    """The prior has the matrix `precision`, and `pulls` is each row's prior mean times that matrix.
-
-    A rating's precision is its weight, times its row's `own_precisions`, times its column's `other_roots` squared.
-    """
+    seen: Observations, others: Floats, other_roots: Floats, priors: RowPriors, key: int, out: Posterior
+) -> None:
+    """A rating's precision is its weight, times its row's, times its column's `other_roots` squared."""
     rows = seen.rows
     run_on_rows(
-        _draw_rows, rows.starts, rows.columns, rows.values, seen.roots, others, other_roots, own_precisions,
-        pulls, precision, _normals(), key, out.means, out.draws, out.squares, cost=4,
+        _draw_rows, rows.starts, rows.columns, rows.values, seen.roots, others, other_roots, priors.rating_precisions,
+        priors.pulls, priors.matrix, priors.anchors, _normals(), key, out.means, out.draws, out.squares, cost=4,
     )  # fmt: skip
 
 
@@ -69,7 +75,7 @@ def draw_rows(
 def _draw_rows(
     first: int, last: int, starts: Array, columns: Codes, values: Floats, roots: Floats,
     others: Floats, other_roots: Floats, own_precisions: Floats, pulls: Floats, precision: Floats,
-    normals: Floats, key: int, means: Floats, draws: Floats, squares: Floats,
+    anchors: Floats, normals: Floats, key: int, means: Floats, draws: Floats, squares: Floats,
 ) -> None:  # fmt: skip
     size = others.shape[1]
     # Row `size` of a system is its right-hand side.
@@ -97,9 +103,10 @@ def _draw_rows(
             for a in range(size):
                 store(system, a, k, load(gram, a, k) * own_precisions[row] + load(precision, a, k))
             store(system, size, k, load(gram, size, k) * own_precisions[row] + load(pulls, row, k))
+        system[0, 0] += anchors[row]
         mixed = (np.uint64(row) + np.uint64(key)) * np.uint64(0x9E3779B97F4A7C15)
         mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-        _solve(system, normals, np.int64(mixed >> np.uint64(48)), means, draws, row, targets)
+        _solve(system, normals, int(np.int64(mixed >> np.uint64(48))), means, draws, row, targets)
 
         for k in range(0, size, LANES):
             product = load(gram, size, k) * -2
@@ -148,7 +155,7 @@ def _solve(system: Floats, normals: Floats, offset: int, means: Floats, draws: F
                 store(system, b, k, load(system, b, k) - pivot * system[a, b])
             store(system, size, k, load(system, size, k) - pivot * side[a])
     for a in range(size - 1, -1, -1):
-        mean, draw = side[a], side[a] + np.sqrt(system[a, a]) * normals[0, offset + a]
+        mean, draw = side[a], side[a] + np.sqrt(system[a, a]) * normals[offset + a]
         for b in range(size - 1, a, -1):
             mean -= system[a, b] * means[row, b]
             draw -= system[a, b] * draws[row, b]

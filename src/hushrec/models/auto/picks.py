@@ -89,7 +89,7 @@ class Picks:
         own = np.maximum(diagonal - (sources * targets).sum(axis=1), 0.1 * diagonal)
         links = links.scaled(norms * diagonal / own, 1 / norms).transposed
         scaled = padded(sources / norms[:, None]), padded(targets * (norms / own)[:, None])
-        return cls(*scaled, links.starts, links.columns, links.values, *np.float32([norms, popularity]))
+        return cls(*scaled, links.starts, links.columns, links.values, *np.array([norms, popularity], np.float32))
 
     @cached_property
     def tiles(self) -> Floats:

@@ -8,7 +8,7 @@ _BIAS_VARIANCE = 0.15
 _FACTORS_VARIANCE = 0.15
 """Both are shares of the ratings' variance, and only a start: they weigh as much as _GUESS_WEIGHT rows."""
 _GUESS_WEIGHT = 100
-_TRAIT_RIDGE = 300
+_TRAIT_RIDGE = 600
 
 
 class Prior:

@@ -90,7 +90,7 @@ class Ranker(Fitted):
 
     @cached_property
     def _directions(self) -> Floats | None:
-        return self.tastes and unit_rows(self.tastes.items[:-1, 1:])
+        return unit_rows(self.tastes.items[:-1, 1:]) if self.tastes else None
 
     def similarity(self, items: Codes) -> Array:
         """Picked together, with popularity taken out, and liked by the same people."""

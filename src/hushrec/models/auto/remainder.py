@@ -64,7 +64,7 @@ def _largest_remainders(
                     explained += load(basis, item, k) * load(basis, other, k)
                 remainder = gram[other] - total(explained)
                 if remainder > heap[0]:
-                    replace_worst(heap, heap_items, len(heap), remainder, np.int32(other))
+                    replace_worst(heap, heap_items, len(heap), remainder, int(other))
             gram[other], is_new[other] = 0, 1
 
 

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from hushrec.arrays import Array, Codes, Floats
-from hushrec.models.auto.gibbs import Observations, Posterior, draw_rows
+from hushrec.models.auto.gibbs import Observations, Posterior, RowPriors, draw_rows
+from hushrec.models.auto.hearsay import Hearsay
 from hushrec.models.auto.picks import Spectrum
 from hushrec.models.auto.sampling import TYPICAL_PRECISION, Averages, sample
 from hushrec.models.auto.traits import UserTraits, history_terms, item_traits
@@ -50,28 +51,33 @@ class Tastes:
         clear = np.flatnonzero(seen.roots > 0.999)
         trials = min(_MOST_TRIAL_RATINGS, int(_TRIAL_SHARE * len(clear)))
         trial = random.choice(clear, trials if trials >= _FEWEST_TRIAL_RATINGS else 0, replace=False)
-        final, early = sample(seen, (users.values, item_traits(data, spectrum, random)), trial, size, sweeps, random)
-        weights = seen.roots**2
-        counts = data.by_user.sums(weights), np.bincount(data.items, weights, data.n_items)
+        traits, told = item_traits(data, spectrum, random), data.sellers.precisions.any()
+        hearsay = Hearsay(data.sellers, deviation, traits, data.item_counts > 0) if told else None
+        final, early = sample(seen, users.values, traits, hearsay, trial, size, sweeps, random)
+        counts = data.by_user.sums(seen.roots**2), np.bincount(data.items, seen.roots**2, data.n_items)
 
         def built(user_side: Averages, item_side: Averages) -> "Tastes":
             terms = users.transform @ user_side.weights
-            item_side.vectors[:, 0] += data.sellers.offsets / deviation
-            rare = data.item_counts <= np.quantile(data.item_counts[data.item_counts > 0], 0.1, method="lower")
-            stranger = item_side.vectors[rare & (data.item_counts > 0)].mean(axis=0)
-            newcomer = user_side.vectors[data.history.counts <= np.quantile(data.history.counts, 0.25)].mean(axis=0)
             return cls(
-                mean, deviation, padded(np.vstack([user_side.vectors, newcomer])), padded(np.vstack([item_side.vectors, stranger])),
-                _noise(user_side.precisions, counts[0]), _noise(item_side.precisions, counts[1]), np.float32(_NORMAL_MARGINS),
-                padded(users.per_item @ terms[2:]), terms[:2], np.linalg.inv(user_side.covariance).astype(np.float32),
-            )  # fmt: skip
+                mean=mean,
+                deviation=deviation,
+                users=_with_stranger(user_side.vectors, data.by_user.counts),
+                items=_with_stranger(item_side.vectors, data.item_counts),
+                user_noise=_noise(user_side.precisions, counts[0]),
+                item_noise=_noise(item_side.precisions, counts[1]),
+                margins=np.array(_NORMAL_MARGINS, np.float32),
+                history_vectors=padded(users.per_item @ terms[2:]),
+                history_weights=terms[:2],
+                user_precision=np.linalg.inv(user_side.covariance).astype(np.float32),
+            )
 
         tastes = built(*final)
         if not len(trial):
             return tastes
         pairs, untold = (data.users[trial], data.items[trial]), built(*early)
         misses = (data.values[trial] - untold.estimate(*pairs)) / untold.spread(*pairs)
-        return replace(tastes, margins=np.float32(np.quantile(misses, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])))
+        margins = np.quantile(misses, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
+        return replace(tastes, margins=np.array([min(margins[0], 0), max(margins[1], 0)], np.float32))
 
     def estimate(self, users: Codes, items: Codes) -> Floats:
         users, items = users % len(self.users), items % len(self.items)
@@ -99,7 +105,8 @@ class Tastes:
         posterior = Posterior.empty(len(ratings) + 1, self.users.shape[1])
         pulls = np.einsum("ua,ab->ub", expected, self.user_precision)  # unlike BLAS, the same bits in any batch
         precisions = np.full(len(ratings), typical)
-        draw_rows(seen, self.items, self.item_roots, precisions, pulls, self.user_precision, 0, posterior)
+        priors = RowPriors(self.user_precision, np.zeros_like(precisions), pulls, precisions)
+        draw_rows(seen, self.items, self.item_roots, priors, 0, posterior)
         posterior.means[-1] = self.users[-1]
         folded = replace(self, users=posterior.means, user_noise=_noise(precisions, ratings.counts))
         vars(folded).update(tiles=self.tiles, item_roots=self.item_roots)
@@ -107,15 +114,21 @@ class Tastes:
 
 
 def _observations(data: TrainingSet) -> tuple[Observations, float, float]:
-    """Ratings with unit variance, less what sellers say. A report is stretched to be unbiased, and weighs less."""
-    values, weights = data.values, np.ones_like(data.values)
+    """Ratings with unit variance. A report is stretched to be unbiased, and weighs less."""
+    values: Array = data.values
+    weights = np.ones_like(values)
     if data.reliability is not None:
         values = data.mean + (values - data.mean) / data.reliability
         weights = 1 / (1 + TYPICAL_PRECISION * (1 / data.reliability - 1))
-    values = values - data.sellers.offsets[data.items]
     mean, deviation = float(np.average(values, weights=weights)), max(data.variance**0.5, _LEAST_DEVIATION)
     centred = replace(data.by_user, values=((values - mean) / deviation).astype(np.float32))
     return Observations(centred, np.sqrt(weights, dtype=np.float32)), mean, deviation
+
+
+def _with_stranger(vectors: Floats, counts: Array) -> Floats:
+    """Someone or something unknown is most like those with the fewest ratings."""
+    fewest = (counts > 0) & (counts <= np.quantile(counts[counts > 0], 0.2))
+    return padded(np.vstack([vectors, vectors[fewest].mean(axis=0)]))
 
 
 def _noise(precisions: Floats, counts: Array) -> Floats:

@@ -48,6 +48,7 @@ class UserTraits:
 
 
 def item_traits(data: TrainingSet, spectrum: Spectrum, random: np.random.Generator) -> Floats:
+    """The first two are a constant and the log count."""
     counts = np.maximum(np.bincount(data.history.columns, minlength=data.n_items), 1)[:, None]
     rated, sellers = data.item_counts > 0, data.sellers
     groups = [
@@ -58,20 +59,10 @@ def item_traits(data: TrainingSet, spectrum: Spectrum, random: np.random.Generat
         groups.append((topics_of(data.features, _TOPICS, random), 1))
     columns = [np.full((data.n_items, 1), _CONSTANT)]
     columns += [(group - group[rated].mean(axis=0)) * size * _inverse_spread(group[rated]) for group, size in groups]
-    if sellers.certainty.any():
-        # Not rescaled: evidence that was shrunk to nothing must stay nothing.
-        popularity = np.log1p(sellers.counts) - np.log1p(sellers.counts[rated]).mean()
-        columns += [
-            np.column_stack(
-                [
-                    _CONSTANT * sellers.offsets,
-                    _STRONG * popularity,
-                    _STRONG * popularity * sellers.certainty,
-                    _STRONG * sellers.certainty,
-                    columns[1][:, 0] * sellers.certainty,
-                ]
-            )
-        ]
+    if sellers.counts.any():
+        # Not rescaled: counts that were weighed down to nothing must stay nothing.
+        told = np.log1p(sellers.counts)[:, None]
+        columns.append(_STRONG * (told - told[rated].mean()))
     return np.hstack(columns, dtype=np.float32)
 
 
