@@ -17,6 +17,8 @@ lint: .venv/has-dev
 
 benchmark: .venv/has-peers
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/ranking.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

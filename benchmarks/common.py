@@ -1,17 +1,22 @@
 """What the benchmarks share."""
 
+import argparse
 import logging
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hushrec.arrays import Array
+from hushrec.data import public
 from hushrec.data.ratings import Ratings
+from hushrec.evaluation.splits import make_folds
+from hushrec.market.recommender import Recommender
 
+Row = dict[str, Any]
 logging.getLogger("hushrec").setLevel(logging.ERROR)
 
 
@@ -36,6 +41,25 @@ def hold_out(ratings: Ratings, seed: int = 0) -> tuple[Ratings, Ratings]:
 
 def rmse(estimates: Array | pl.Series | Sequence[float], test: Ratings) -> float:
     return float(np.sqrt(np.mean((np.asarray(estimates) - test.values) ** 2)))
+
+
+def folds_of(name: str) -> Iterator[tuple[Ratings, Ratings, np.random.Generator]]:
+    ratings = public.load_ratings(name)
+    for number, (train, test) in enumerate(make_folds(ratings, "random", 5, 0)):
+        yield ratings.take(train), ratings.take(test), np.random.default_rng(number)
+
+
+def rmse_of(model: Recommender, test: Ratings, rated: Ratings | None = None) -> float:
+    return rmse(model.estimate(test.users, test.items, model.newcomers(rated))[0], test)
+
+
+def main(description: str, tables: list[Callable[[], Iterator[Row]]]) -> None:
+    named = {table.__name__: table for table in tables}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tables", nargs="*", default=list(named), help=", ".join(named))
+    for name in parser.parse_args().tables:
+        print(name)
+        show(list(named[name]()))
 
 
 def show(rows: list[dict[str, Any]]) -> None:

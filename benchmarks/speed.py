@@ -5,24 +5,25 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import cornac
 import implicit
+import myfm
 import numpy as np
 import surprise
-from common import best_time, hold_out, rmse, run, show
+from common import Row, best_time, hold_out, rmse, run, show
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 import hushrec
 from hushrec.data import public
+from hushrec.data.ratings import Ratings
 from hushrec.data.writing import save_table
 from hushrec.models.threads import thread_count
 
-Row = dict[str, Any]
 HUSHREC = Path(sys.executable).with_name("hushrec")
 SURPRISE_SCRIPT = """
 import sys, surprise
@@ -87,6 +88,46 @@ class Comparisons:
     def nmf(self) -> Iterator[Row]:
         yield row("nmf fit", "Surprise", self.ours("nmf"), self.surprise(surprise.NMF(random_state=0)), 30)
 
+    def knn(self) -> Iterator[Row]:
+        theirs = self.surprise(surprise.KNNBasic(verbose=False), predicting=True)
+        yield row("knn fit and predict", "Surprise", self.ours("knn", predicting=True), theirs, 50)
+
+    def coclustering(self) -> Iterator[Row]:
+        theirs = self.surprise(surprise.CoClustering(random_state=0))
+        yield row("coclustering fit", "Surprise", self.ours("coclustering"), theirs, 30)
+
+    def auto(self) -> Iterator[Row]:
+        users, items = self.train.users.ids, self.train.items.ids
+
+        def one_hot(ratings: Ratings) -> csr_matrix:
+            columns = np.column_stack(
+                [
+                    ratings.users.codes_in(users) % (len(users) + 1),
+                    len(users) + 1 + ratings.items.codes_in(items) % (len(items) + 1),
+                ]
+            )
+            return csr_matrix(
+                (np.ones(columns.size), columns.ravel(), 2 * np.arange(len(ratings) + 1)),
+                (len(ratings), len(users) + len(items) + 2),
+            )
+
+        design, groups = one_hot(self.train), [len(users) + 1, len(items) + 1]
+        theirs = self._timed(
+            lambda: myfm.MyFMRegressor(rank=16).fit(design, self.train.values, n_iter=100, group_shapes=groups),
+            lambda fitted: np.clip(fitted.predict(one_hot(self.test)), *self.train.scale.bounds),
+            predicting=False,
+        )
+        yield row("auto fit, with its lists", "myFM, rank 16", self.ours("auto"), theirs, 10)
+
+    def newcomer(self) -> Iterator[Row]:
+        model, rated = hushrec.train(self.train), self.train.take(np.arange(5))
+        frame = rated.to_frame()
+        for work, given in (("ratings already read", rated), ("a data frame", frame)):
+            yield {
+                "work": f"auto, top 10 for a new shopper, from {work}",
+                "ours, s": best_time(partial(model.recommend, rated=given), 200)[0],
+            }
+
     def top(self) -> Iterator[Row]:
         model = hushrec.train(self.train, "svd")
         seen = csr_matrix((np.ones(len(self.train), np.float32), (self.train.users.codes, self.train.items.codes)))
@@ -140,7 +181,7 @@ class Comparisons:
 
 
 def main() -> None:
-    names = ["svd", "svdpp", "nmf", "top", "process", "perturb"]
+    names = ["svd", "svdpp", "nmf", "knn", "coclustering", "auto", "newcomer", "top", "process", "perturb"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("comparisons", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--data", default="ml-1m", choices=public.DATA_SETS)
