@@ -46,7 +46,7 @@ def rmse(estimates: Array | pl.Series | Sequence[float], test: Ratings) -> float
 def folds_of(name: str) -> Iterator[tuple[Ratings, Ratings, np.random.Generator]]:
     ratings = public.load_ratings(name)
     for number, (train, test) in enumerate(make_folds(ratings, "random", 5, 0)):
-        yield ratings.take(train), ratings.take(test), np.random.default_rng(number)
+        yield ratings.take(train), ratings.take(test), np.random.default_rng([number, 1])
 
 
 def rmse_of(model: Recommender, test: Ratings, rated: Ratings | None = None) -> float:

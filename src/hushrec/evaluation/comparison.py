@@ -173,7 +173,7 @@ class _Data:
             np.zeros(len(everything), bool) if self.ratings is None else everything.places_in(self.ratings) >= 0
         )
         rated = has_rating & everything.clear
-        party = party_of_each(len(everything), self.sellers, np.random.default_rng([self.seed, number, 0]))
+        party = party_of_each(len(everything), self.sellers, np.random.default_rng([self.seed, number, 3]))
         fold = Fold(
             everything, rated, training & ((party == self.sellers) | ~rated), test & everything.clear, self.seed
         )

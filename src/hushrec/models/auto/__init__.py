@@ -5,10 +5,13 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from hushrec.arrays import Array
+from hushrec.models.auto.caution import best_caution, held_out_picks
 from hushrec.models.auto.picks import Picks, Spectrum
-from hushrec.models.auto.ranking import Ranker, in_bytes
+from hushrec.models.auto.ranking import Ranker
 from hushrec.models.auto.tastes import Tastes
 from hushrec.models.protocol import TrainingSet
+from hushrec.models.rows import Rows
 from hushrec.models.simd import LANES, round_up
 from hushrec.models.threads import one_blas_thread
 from hushrec.settings import Settings
@@ -30,19 +33,30 @@ class Auto(Settings):
     neighbours: int = Field(default=64, ge=1, le=1024)
 
     def fit(self, data: TrainingSet, seed: int) -> Ranker:
-        random, history = np.random.default_rng(seed), data.history
+        # A stream of its own: one shared with a caller's simulated noise would tie the two together.
+        random = np.random.default_rng(seed).spawn(1)[0]
         dense = len(data.values) >= _DENSE * (data.n_users + data.n_items)
         size = round_up(self.factors + 1) if self.factors else 2 * LANES if dense else LANES
         sweeps = self.sweeps or (60 if dense else 100)
         with one_blas_thread():
-            spectrum = Spectrum.of(history, data.features, data.sellers, self.rank, random)
-            picks = Picks.fit(spectrum, self.neighbours, _popularity(data))
+            picks, spectrum = self._fit_picks(data, random)
             tastes = Tastes.fit(data, spectrum, size, sweeps, random) if len(data.values) else None
-        return Ranker(picks, tastes, data.liked, history.starts, history.columns, in_bytes(history))
+        return Ranker.of(picks, tastes, data.liked, data.history)
+
+    def _fit_picks(self, data: TrainingSet, random: np.random.Generator) -> tuple[Picks, Spectrum]:
+        def fit(history: Rows) -> tuple[Picks, Spectrum]:
+            spectrum = Spectrum.of(history, data.features, data.sellers, self.rank, random)
+            return Picks.fit(spectrum, self.neighbours, _popularity(history, data.sellers.counts)), spectrum
+
+        held = held_out_picks(data.history, random)
+        kept = data.history.kept(~held)
+        caution = best_caution(fit(kept)[0], kept, data.history.kept(held))
+        picks, spectrum = fit(data.history)
+        return picks.with_caution(caution), spectrum
 
 
-def _popularity(data: TrainingSet) -> np.ndarray:
-    own, told = np.bincount(data.history.columns, data.history.values, data.n_items), data.sellers.counts
+def _popularity(history: Rows, told: Array) -> Array:
+    own = np.bincount(history.columns, history.values, history.width)
     # Sellers' counts, however large, weigh no more than a share of the marketplace's own.
     told = told * min(1, _SELLERS_SHARE_OF_POPULARITY * own.sum() / max(told.sum(), 1e-9))
-    return np.asarray((own + told + 0.5) / (data.n_users + 1))
+    return np.asarray((own + told + 0.5) / (len(history) + 1))

@@ -4,7 +4,7 @@ The regression is EASE's (Steck, 2019), whose weights are the inverse of the ite
 low-rank part plus a sparse remainder, so its inverse is too, by Woodbury's identity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,8 @@ _LONGEST_HISTORY = 1000
 _HEAVY_USER_DAMPING = 0.2
 _LEAST_RIDGE = 15
 _RIDGE_PER_PICK = 0.5
-_CONTENT_SHARE = 0.1
+_CONTENT_SHARE = 0.05
+_LEAST_STRENGTH, _STRENGTH_OF_LINKS = 0.01, 0.05
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ class Picks:
     norms: Floats
     popularity: Floats
     """The share of shoppers who pick each item."""
+    strengths: Floats
+    """Of each direction, next to the strongest."""
+    popularity_weight: float = 0.0
 
     @classmethod
     def fit(cls, spectrum: Spectrum, neighbours: int, popularity: Array) -> "Picks":
@@ -89,7 +93,20 @@ class Picks:
         own = np.maximum(diagonal - (sources * targets).sum(axis=1), 0.1 * diagonal)
         links = links.scaled(norms * diagonal / own, 1 / norms).transposed
         scaled = padded(sources / norms[:, None]), padded(targets * (norms / own)[:, None])
-        return cls(*scaled, links.starts, links.columns, links.values, *np.array([norms, popularity], np.float32))
+        strengths = np.maximum(
+            padded(spectrum.strengths[None] / spectrum.strengths.max(initial=1e-9))[0], _LEAST_STRENGTH
+        )
+        per_item = norms.astype(np.float32), popularity.astype(np.float32)
+        return cls(*scaled, links.starts, links.columns, links.values, *per_item, strengths)
+
+    def with_caution(self, caution: float) -> "Picks":
+        """Above zero, weak directions and links count for less, and popularity for more."""
+        return replace(
+            self,
+            targets=self.targets * self.strengths ** np.float32(caution),
+            link_weights=self.link_weights * np.float32(_STRENGTH_OF_LINKS ** max(caution, 0)),
+            popularity_weight=0.01 + 1.2 * max(caution, 0) ** 2,
+        )
 
     @cached_property
     def tiles(self) -> Floats:

@@ -1,6 +1,6 @@
 """The trained form of `auto`: lists sorted by the chance that a shopper will both pick an item and like it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +15,8 @@ from hushrec.models.rows import Rows
 from hushrec.models.simd import LANES, aligned_zeros, load, splat, store, total
 from hushrec.models.threads import kernel, run_on_range
 
-STRENGTH_STEPS = 200
+_STRENGTH_STEPS = 200
 """A history holds strengths in bytes: this many stand for a purchase or a rating."""
-_POPULARITY_SHARE = 0.05
 _LIKING_SLOPE = 0.85
 """x / sqrt(1 + x^2) at this slope stays close to the normal curve, and needs no exponential."""
 
@@ -35,6 +34,11 @@ class Ranker(Fitted):
     seen_items: Codes
     strengths: Array
 
+    @classmethod
+    def of(cls, picks: Picks, tastes: Tastes | None, liked: float, history: Rows) -> "Ranker":
+        strengths = np.rint(history.values * _STRENGTH_STEPS).astype(np.uint8)
+        return cls(picks, tastes, liked, history.starts, history.columns, strengths)
+
     @property
     def estimates_ratings(self) -> bool:
         return self.tastes is not None
@@ -51,7 +55,7 @@ class Ranker(Fitted):
 
     def scores(self, users: Codes, n_items: int) -> Floats:
         scores = self._pick_scores(users)
-        self._weigh(scores, users, np.float32(_POPULARITY_SHARE))
+        self._weigh(scores, users, np.float32(self.picks.popularity_weight))
         return scores
 
     def general_scores(self) -> Floats:
@@ -80,13 +84,7 @@ class Ranker(Fitted):
 
     def fold_in(self, newcomers: Rows, events: Rows | None = None) -> "Ranker":
         history = newcomers.history(events)
-        return replace(
-            self,
-            tastes=self.tastes and self.tastes.fold_in(newcomers, history),
-            seen_starts=history.starts,
-            seen_items=history.columns,
-            strengths=in_bytes(history),
-        )
+        return self.of(self.picks, self.tastes and self.tastes.fold_in(newcomers, history), self.liked, history)
 
     @cached_property
     def _directions(self) -> Floats | None:
@@ -95,11 +93,8 @@ class Ranker(Fitted):
     def similarity(self, items: Codes) -> Array:
         """Picked together, with popularity taken out, and liked by the same people."""
         norms = self.picks.norms
-        basket = replace(
-            self,
-            seen_starts=np.array([0, len(items)]),
-            seen_items=items,
-            strengths=np.full(len(items), STRENGTH_STEPS, np.uint8),
+        basket = self.of(
+            self.picks, None, 0, Rows(np.array([0, len(items)]), items, np.ones(len(items), np.float32), len(norms))
         )
         scores = basket._pick_scores(np.zeros(1, np.int32))[0, : len(norms)] * norms[items].mean() / norms / len(items)
         if self._directions is not None:
@@ -132,10 +127,6 @@ class Ranker(Fitted):
         return unpacked(cls, arrays | parts)
 
 
-def in_bytes(history: Rows) -> Array:
-    return np.rint(history.values * STRENGTH_STEPS).astype(np.uint8)
-
-
 @kernel
 def _sum_sources(users: Codes, starts: Array, seen: Codes, strengths: Array, sources: Floats, out: Floats) -> None:
     for row, user in enumerate(users):
@@ -143,7 +134,7 @@ def _sum_sources(users: Codes, starts: Array, seen: Codes, strengths: Array, sou
             summed = splat(0)
             for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
                 summed += load(sources, seen[entry], k) * strengths[entry]
-            store(out, row, k, summed / STRENGTH_STEPS)
+            store(out, row, k, summed / _STRENGTH_STEPS)
 
 
 @kernel
@@ -160,7 +151,7 @@ def _add_links(
     for row, user in enumerate(users):
         line = scores[row]
         for entry in range(starts[user], starts[user + 1]):
-            item, strength = seen[entry], np.float32(strengths[entry] / STRENGTH_STEPS)
+            item, strength = seen[entry], np.float32(strengths[entry] / _STRENGTH_STEPS)
             for link in range(np.uint64(link_starts[item]), np.uint64(link_starts[item + 1])):
                 line[np.uint32(linked[link])] += strength * weights[link]
 
@@ -186,7 +177,7 @@ def _strongest_reasons(
         user, item = users[pair], items[pair]
         for link in range(link_starts[item], link_starts[item + 1]):
             links[linked[link]] = weights[link]
-        found[pair], largest = UNKNOWN, 1e-6 * STRENGTH_STEPS
+        found[pair], largest = UNKNOWN, 1e-6 * _STRENGTH_STEPS
         for entry in range(starts[user], starts[user + 1]):
             product = splat(0)
             for k in range(0, sources.shape[1], LANES):

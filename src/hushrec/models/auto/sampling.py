@@ -16,7 +16,8 @@ TYPICAL_PRECISION = 1.3
 _NOISE_GUESS_WEIGHT = 30
 """How many ratings it takes for a row's own noise level to count as much as the typical one."""
 _LEAST_NOISE = 0.03
-_BURN_IN, _TRIAL_END = 0.2, 0.4
+_BURN_IN, _TRIAL_START, _TRIAL_FORGOTTEN = 0.2, 0.7, 0.8
+"""Shares of the sweeps."""
 _UNSETTLED_SWEEPS = 3
 
 
@@ -30,21 +31,37 @@ class Averages:
     covariance: Array
 
 
+class _Mean:
+    def __init__(self, first: tuple[Array, ...]) -> None:
+        self._sums, self._count = [part.copy() for part in first], 1
+
+    def add(self, parts: tuple[Array, ...]) -> None:
+        for summed, part in zip(self._sums, parts, strict=True):
+            summed += part
+        self._count += 1
+
+    def result(self) -> list[Array]:
+        return [summed / self._count for summed in self._sums]
+
+
 class _Side:
     """The users or the items. Rows without ratings stay out of the chain, as they would only slow it down."""
 
     def __init__(
         self, seen: Observations, traits: Floats, rated: Mask, size: int, typical: float, hearsay: Hearsay | None = None
     ) -> None:
-        self.seen, self.typical = seen, typical
+        self.typical = typical
         self._traits, self._rated, self._hearsay = traits, rated, hearsay
         self._prior = Prior(traits if rated.all() else traits[rated], size)
         self.posterior = Posterior.empty(len(seen.rows), size)
         self.precisions = np.full(len(seen.rows), typical, np.float32)
+        self.look_at(seen)
+        self._means: list[_Mean] = []
+
+    def look_at(self, seen: Observations) -> None:
+        self._seen, self._counts = seen, seen.rows.sums(seen.roots > 0)
         # A report says little about how noisy its rater is.
-        self._trust = (seen.rows.sums(seen.roots**2) / seen.rows.counts) ** 2
-        self._sums = [np.zeros_like(part) for part in self._state()]
-        self._added = 0
+        self._trust = (seen.rows.sums(seen.roots**2) / np.maximum(self._counts, 1)) ** 2
 
     def sweep(self, other: "_Side", random: np.random.Generator, *, settled: bool) -> None:
         pulls, precision = self._prior.draw(self.posterior.draws, random, settled=settled)
@@ -55,22 +72,22 @@ class _Side:
             biases, anchors = self._hearsay.measurements(self._rated)
             pulls[:, 0] += anchors * biases
         priors, key = RowPriors(precision, anchors, pulls, self.precisions), int(random.integers(2**62))
-        draw_rows(self.seen, other.posterior.draws, np.sqrt(other.precisions), priors, key, self.posterior)
-        counts = self.seen.rows.counts
+        draw_rows(self._seen, other.posterior.draws, np.sqrt(other.precisions), priors, key, self.posterior)
+        counts = self._counts
         shape = _NOISE_GUESS_WEIGHT + self._trust * counts
         rate = _NOISE_GUESS_WEIGHT / self.typical + self._trust * (self.posterior.squares + _LEAST_NOISE * counts)
         self.precisions = (2 * random.standard_gamma(shape / 2) / rate).astype(np.float32)
 
-    def _state(self) -> tuple[Array, ...]:
-        return self.posterior.means, self.precisions, self._prior.weights, self._prior.covariance
+    def record(self, *, starting: bool) -> None:
+        """Add this sweep to every running mean, and to a new one if `starting`."""
+        state = self.posterior.means, self.precisions, self._prior.weights, self._prior.covariance
+        for mean in self._means:
+            mean.add(state)
+        if starting:
+            self._means.append(_Mean(state))
 
-    def add(self) -> None:
-        for summed, part in zip(self._sums, self._state(), strict=True):
-            summed += part
-        self._added += 1
-
-    def averages(self) -> Averages:
-        means, precisions, weights, covariance = (summed / self._added for summed in self._sums)
+    def averages(self, which: int) -> Averages:
+        means, precisions, weights, covariance = self._means[which].result()
         weights, unrated = weights.astype(np.float32), ~self._rated
         vectors, all_precisions = self._traits @ weights, np.full(len(unrated), precisions.mean())
         vectors[self._rated], all_precisions[self._rated] = means, precisions
@@ -85,27 +102,25 @@ def sample(
     seen: Observations, user_traits: Floats, item_traits: Floats, hearsay: Hearsay | None,
     trial: Array, size: int, sweeps: int, random: np.random.Generator,
 ) -> tuple[tuple[Averages, Averages], tuple[Averages, Averages]]:  # fmt: skip
-    """The users' and the items' averages: at the end, and early on, while the entries in `trial` were left out."""
+    """The users' and the items' averages: over the chain, and over its end, which leaves out the `trial` entries."""
     rows = seen.rows
     rated = np.bincount(rows.columns, minlength=rows.width) > 0
     places = (np.cumsum(rated) - 1).astype(np.int32)
     compact = Rows(np.unique(rows.starts), places[rows.columns], rows.values, int(rated.sum()))
-    whole, partial = Observations(compact, seen.roots), Observations(compact, seen.roots.copy())
-    whole_by_item = whole.transposed
+    whole = Observations(compact, seen.roots)
     users = _Side(whole, user_traits, rows.counts > 0, size, TYPICAL_PRECISION)
-    items = _Side(whole_by_item, item_traits, rated, size, 1, hearsay)
+    items = _Side(whole.transposed, item_traits, rated, size, 1, hearsay)
     users.posterior.draws[:, 1:] = 0.1 * random.standard_normal((len(compact), size - 1), np.float32)
-    partial.roots[trial] = 0
-    users.seen, items.seen = partial, partial.transposed
 
     for sweep in track(range(sweeps), "Training"):
+        if sweep == int(_TRIAL_START * sweeps):
+            partial = Observations(compact, seen.roots.copy())
+            partial.roots[trial] = 0
+            users.look_at(partial)
+            items.look_at(partial.transposed)
         items.sweep(users, random, settled=sweep >= _UNSETTLED_SWEEPS)
         users.sweep(items, random, settled=sweep >= _UNSETTLED_SWEEPS)
         users.typical = float(users.precisions.mean())
-        if sweep >= int(_BURN_IN * sweeps):
-            users.add()
-            items.add()
-        if sweep == int(_TRIAL_END * sweeps):
-            early = users.averages(), items.averages()
-            users.seen, items.seen = whole, whole_by_item
-    return (users.averages(), items.averages()), early
+        for side in (users, items):
+            side.record(starting=sweep in (int(_BURN_IN * sweeps), int(_TRIAL_FORGOTTEN * sweeps)))
+    return (users.averages(0), items.averages(0)), (users.averages(1), items.averages(1))

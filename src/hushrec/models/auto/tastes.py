@@ -53,7 +53,7 @@ class Tastes:
         trial = random.choice(clear, trials if trials >= _FEWEST_TRIAL_RATINGS else 0, replace=False)
         traits, told = item_traits(data, spectrum, random), data.sellers.precisions.any()
         hearsay = Hearsay(data.sellers, deviation, traits, data.item_counts > 0) if told else None
-        final, early = sample(seen, users.values, traits, hearsay, trial, size, sweeps, random)
+        final, late = sample(seen, users.values, traits, hearsay, trial, size, sweeps, random)
         counts = data.by_user.sums(seen.roots**2), np.bincount(data.items, seen.roots**2, data.n_items)
 
         def built(user_side: Averages, item_side: Averages) -> "Tastes":
@@ -74,7 +74,7 @@ class Tastes:
         tastes = built(*final)
         if not len(trial):
             return tastes
-        pairs, untold = (data.users[trial], data.items[trial]), built(*early)
+        pairs, untold = (data.users[trial], data.items[trial]), built(*late)
         misses = (data.values[trial] - untold.estimate(*pairs)) / untold.spread(*pairs)
         margins = np.quantile(misses, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
         return replace(tastes, margins=np.array([min(margins[0], 0), max(margins[1], 0)], np.float32))
