@@ -1,6 +1,7 @@
 """Bayesian matrix factorisation by Gibbs sampling, with a prior from traits and a noise level per user and item."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -16,8 +17,9 @@ TYPICAL_PRECISION = 1.3
 _NOISE_GUESS_WEIGHT = 30
 """How many ratings it takes for a row's own noise level to count as much as the typical one."""
 _LEAST_NOISE = 0.03
-_BURN_IN, _TRIAL_START, _TRIAL_FORGOTTEN = 0.2, 0.7, 0.8
+_BURN_IN, _TRIAL_LENGTH, _FORGETTING = 0.2, 0.7, 0.1
 """Shares of the sweeps."""
+_NEGLIGIBLE_TRIAL = 0.01
 _UNSETTLED_SWEEPS = 3
 
 
@@ -29,19 +31,6 @@ class Averages:
     precisions: Floats
     weights: Floats
     covariance: Array
-
-
-class _Mean:
-    def __init__(self, first: tuple[Array, ...]) -> None:
-        self._sums, self._count = [part.copy() for part in first], 1
-
-    def add(self, parts: tuple[Array, ...]) -> None:
-        for summed, part in zip(self._sums, parts, strict=True):
-            summed += part
-        self._count += 1
-
-    def result(self) -> list[Array]:
-        return [summed / self._count for summed in self._sums]
 
 
 class _Side:
@@ -56,7 +45,7 @@ class _Side:
         self.posterior = Posterior.empty(len(seen.rows), size)
         self.precisions = np.full(len(seen.rows), typical, np.float32)
         self.look_at(seen)
-        self._means: list[_Mean] = []
+        self._sums: dict[range, list[Array]] = {}
 
     def look_at(self, seen: Observations) -> None:
         self._seen, self._counts = seen, seen.rows.sums(seen.roots > 0)
@@ -78,16 +67,15 @@ class _Side:
         rate = _NOISE_GUESS_WEIGHT / self.typical + self._trust * (self.posterior.squares + _LEAST_NOISE * counts)
         self.precisions = (2 * random.standard_gamma(shape / 2) / rate).astype(np.float32)
 
-    def record(self, *, starting: bool) -> None:
-        """Add this sweep to every running mean, and to a new one if `starting`."""
+    def record(self, window: range) -> None:
         state = self.posterior.means, self.precisions, self._prior.weights, self._prior.covariance
-        for mean in self._means:
-            mean.add(state)
-        if starting:
-            self._means.append(_Mean(state))
+        if window not in self._sums:
+            self._sums[window] = [np.zeros_like(part) for part in state]
+        for summed, part in zip(self._sums[window], state, strict=True):
+            summed += part
 
-    def averages(self, which: int) -> Averages:
-        means, precisions, weights, covariance = self._means[which].result()
+    def averages(self, window: range) -> Averages:
+        means, precisions, weights, covariance = (summed / len(window) for summed in self._sums[window])
         weights, unrated = weights.astype(np.float32), ~self._rated
         vectors, all_precisions = self._traits @ weights, np.full(len(unrated), precisions.mean())
         vectors[self._rated], all_precisions[self._rated] = means, precisions
@@ -112,8 +100,12 @@ def sample(
     items = _Side(whole.transposed, item_traits, rated, size, 1, hearsay)
     users.posterior.draws[:, 1:] = 0.1 * random.standard_normal((len(compact), size - 1), np.float32)
 
-    for sweep in track(range(sweeps), "Training"):
-        if sweep == int(_TRIAL_START * sweeps):
+    # A trial that would cost the model much of its data runs after the chain, and not during it.
+    length = int(_TRIAL_LENGTH * sweeps)
+    start = sweeps - length if len(trial) <= _NEGLIGIBLE_TRIAL * len(rows.values) else sweeps
+    main, late = range(int(_BURN_IN * sweeps), sweeps), range(start + int(_FORGETTING * sweeps), start + length)
+    for sweep in track(range(late.stop), "Training"):
+        if sweep == start:
             partial = Observations(compact, seen.roots.copy())
             partial.roots[trial] = 0
             users.look_at(partial)
@@ -121,6 +113,7 @@ def sample(
         items.sweep(users, random, settled=sweep >= _UNSETTLED_SWEEPS)
         users.sweep(items, random, settled=sweep >= _UNSETTLED_SWEEPS)
         users.typical = float(users.precisions.mean())
-        for side in (users, items):
-            side.record(starting=sweep in (int(_BURN_IN * sweeps), int(_TRIAL_FORGOTTEN * sweeps)))
-    return (users.averages(0), items.averages(0)), (users.averages(1), items.averages(1))
+        for side, window in product((users, items), (main, late)):
+            if sweep in window:
+                side.record(window)
+    return (users.averages(main), items.averages(main)), (users.averages(late), items.averages(late))
