@@ -77,7 +77,9 @@ class Tastes:
         pairs, untold = (data.users[trial], data.items[trial]), built(*late)
         misses = (data.values[trial] - untold.estimate(*pairs)) / untold.spread(*pairs)
         margins = np.quantile(misses, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
-        return replace(tastes, margins=np.array([min(margins[0], 0), max(margins[1], 0)], np.float32))
+        margins = np.array([min(margins[0], 0), max(margins[1], 0)], np.float32)
+        # The margins hold for the noise levels that they were measured with.
+        return replace(tastes, margins=margins, user_noise=untold.user_noise, item_noise=untold.item_noise)
 
     def estimate(self, users: Codes, items: Codes) -> Floats:
         users, items = users % len(self.users), items % len(self.items)
