@@ -35,7 +35,8 @@ def local_privacy_report(results: pl.DataFrame, folds: int) -> Report:
         )
         drawn = []
         for metric in ("rmse", "mae"):
-            grid = _grid(rows, metric=metric)
+            # Below the study's epsilons, noise in the test ratings would flatten every difference.
+            grid = _grid(rows, metric=metric).filter(pl.col("epsilon").is_in(LOCAL_EPSILONS) | (against == "true"))
             series = grid.drop("epsilon").to_dict(as_series=False)
             drawn.append(
                 plots.lines(
