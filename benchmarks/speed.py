@@ -13,6 +13,7 @@ import cornac
 import implicit
 import myfm
 import numpy as np
+import polars as pl
 import surprise
 from common import Row, best_time, hold_out, rmse, run, show
 from scipy.sparse import csr_matrix
@@ -179,9 +180,52 @@ class Comparisons:
             1 / 3,
         )
 
+    def export(self) -> Iterator[Row]:
+        """The ratings dressed as a Judge.me export, with generated addresses and 200 bytes of text in each row."""
+        clean, export, catalog = (self.folder / f"{name}.csv" for name in ("clean", "export", "catalog"))
+        ratings = self.everything.to_frame()
+        ratings.select("user", "item", "rating").write_csv(clean)
+        ratings.select("item").unique().write_csv(catalog)
+        ratings.sample(fraction=1, shuffle=True, seed=0).select(
+            title=pl.lit("A generated title"),
+            body=pl.lit('Generated text, with "quotes", an accent (é) and\na line break. ' * 3),
+            rating="rating",
+            review_date=pl.lit("2024-03-15 10:00:00 UTC"),
+            curated=pl.lit("ok"),
+            reviewer_name=pl.format("Customer {}", "user"),
+            reviewer_email=pl.format("Customer{}@example.com", "user"),
+            product_id=pl.format("700000000{}", "item"),
+            product_handle="item",
+            ip_address=pl.lit("192.0.2.1"),
+        ).write_csv(export, line_terminator="\r\n")
+        sellers = (f"seller-{number}" for number in range(100))
+
+        def library(file: Path) -> None:
+            hushrec.publish(file, next(sellers), catalog=catalog, scale=self.train.scale)
+
+        def command(file: Path) -> None:
+            seller = next(sellers)
+            run(
+                HUSHREC,
+                "publish",
+                file,
+                *self.scale,
+                "--seller",
+                seller,
+                "--catalog",
+                catalog,
+                "--out",
+                self.folder / seller,
+            )
+
+        for work, publish in (("publish from a shop's export", library), ("the same, by command", command)):
+            yield row(
+                work, "a clean file", best_time(partial(publish, export)), best_time(partial(publish, clean)), 1 / 3
+            )
+
 
 def main() -> None:
-    names = ["svd", "svdpp", "nmf", "knn", "coclustering", "auto", "newcomer", "top", "process", "perturb"]
+    names = ["svd", "svdpp", "nmf", "knn", "coclustering", "auto", "newcomer", "top", "process", "perturb", "export"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("comparisons", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--data", default="ml-1m", choices=public.DATA_SETS)

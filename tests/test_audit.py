@@ -46,7 +46,7 @@ def test_catches_a_missing_bound(noise, monkeypatch):
     monkeypatch.setattr(
         private,
         "bounded_contributions",
-        lambda _, ratings: (np.array([ratings * 0 + 1, (ratings - 3) / 2]) * GRID * 0.7).astype(int),
+        lambda _, ratings, norm: (np.array([ratings * 0 + 1, (ratings - 3) / 2]) * GRID * 0.7).astype(int),
     )
     assert "whole catalogue" in next(failures())
 

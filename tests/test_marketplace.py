@@ -16,9 +16,9 @@ from hushrec.data.ids import Ids
 from hushrec.evaluation.parties import deal
 from hushrec.market import model_file
 from hushrec.market.filters import Filter
+from hushrec.market.gathering import gather_publications
 from hushrec.market.lists import top_of
 from hushrec.market.representatives import representative_users
-from hushrec.publication import gather_publications
 from hushrec.seller.simulation import simulate_exact, simulate_private
 
 

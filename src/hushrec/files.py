@@ -31,7 +31,7 @@ def read_limited(stream: BinaryIO, limit: int, name: PathLike) -> bytes:
     while chunk := stream.read(32 * MEGABYTE):
         size += len(chunk)
         if size > limit:
-            raise _too_large(name, limit)
+            raise too_large(name, limit)
         chunks.append(chunk)
     return b"".join(chunks)
 
@@ -39,7 +39,7 @@ def read_limited(stream: BinaryIO, limit: int, name: PathLike) -> bytes:
 def read_bytes(path: PathLike, limit: int) -> bytes:
     with explain_os_error("read", path), Path(path).open("rb") as stream:
         if os.fstat(stream.fileno()).st_size > limit:
-            raise _too_large(path, limit)
+            raise too_large(path, limit)
         return read_limited(stream, limit, path)
 
 
@@ -56,7 +56,7 @@ def is_ledger(start: bytes) -> bool:
     return is_container(start) and LEDGER_FORMAT.encode() in start[:100]
 
 
-def _too_large(name: PathLike, limit: int) -> HushrecError:
+def too_large(name: PathLike, limit: int) -> HushrecError:
     return HushrecError(f"{name} holds more than the limit of {limit // MEGABYTE:,} MB. Split it into smaller files.")
 
 

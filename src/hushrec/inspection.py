@@ -34,16 +34,23 @@ def describe_publication(publication: Publication) -> Iterator[str]:
     seller, scale = quote(publication.seller, 100), Scale.of(publication.scale)
     yield f"A publication from the seller {seller}: {len(items):,} items, rated {scale}."
     yield "It holds figures per item. It names no customer, and has no review text and no dates."
+    if publication.picks is not None:
+        yield f"From orders, it also tells how many customers chose each of {len(publication.picks):,} items."
     if isinstance(privacy, Private):
         yield (
             f"Protection: differential privacy for each customer, with epsilon {privacy.epsilon:g} and delta "
             f"{privacy.delta:g}. With or without any one customer and all their ratings, the chance of any outcome "
             f"changes by a factor of at most {_factor(privacy.epsilon)}, give or take delta."
         )
+        undrawn = items["weight"].has_nulls()
         deviation = math.sqrt(items["variance"].to_numpy().max(initial=0))
         yield (
             f"Noise: a standard deviation of up to {deviation:.2f} on each figure, where one customer adds at most 1. "
-            f"{len(publication.clear_of_noise()):,} items stand clear of it."
+            + (
+                "It is yet to be drawn."
+                if undrawn
+                else f"{len(publication.clear_of_noise()):,} items stand clear of it."
+            )
         )
         yield (
             "Not hidden: the seller's rough volume, which of its items are well rated, and reviews shown elsewhere. "
@@ -131,7 +138,7 @@ def _ledger(path: PathLike) -> Iterator[str]:
         yield f"It holds {len(records['reports']):,} reports as they were sent, with user and item ids."
         yield "It has no true rating. Not hidden: who rated which item."
     else:
-        customers = len(np.unique(records.get("customers", [])))
+        customers = len(np.unique([*records.get("customers", ()), *records.get("picks.customers", ())]))
         yield f"It holds the figures released so far, and keyed hashes of the {customers:,} customers counted."
         if "epsilon" in records:
             yield f"Each was counted once, with epsilon at most {records['epsilon']:g}."

@@ -1,10 +1,8 @@
 """The publication: all that leaves a seller, and the format that sellers and the marketplace agree on."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from statistics import NormalDist
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -14,11 +12,10 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from hushrec.data.ids import clean_id
-from hushrec.data.reading import as_utf8, is_path
+from hushrec.data.reading import as_utf8
 from hushrec.data.scale import Scale
 from hushrec.errors import HushrecError, quote
-from hushrec.files import MEGABYTE, PathLike, explain_os_error, read_bytes, write_atomically
-from hushrec.progress import track
+from hushrec.files import MEGABYTE, PathLike, read_bytes, write_atomically
 from hushrec.settings import Strict, check_format, first_problem
 
 FORMAT = "hushrec-publication"
@@ -27,6 +24,8 @@ MOST_BYTES = 256 * MEGABYTE
 MOST_RATINGS = 10**10
 """More ratings of one item than there are people."""
 DECIMALS = 6
+TYPICAL_WEIGHT = 0.2
+"""What one rating or purchase usually adds to a private weight."""
 _LONGEST_NAME = 100
 _LONGEST_ID = 1000
 
@@ -69,6 +68,7 @@ Privacy = Annotated[Exact | Private | Public, Field(discriminator="mode")]
 _ItemId = Annotated[str, Field(max_length=_LONGEST_ID)]
 _Count = Annotated[int, Field(ge=1, le=MOST_RATINGS)]
 _Noisy = Annotated[float, Field(ge=-MOST_RATINGS, le=MOST_RATINGS)]
+_Variance = Annotated[float, Field(ge=1e-12, le=1e18)]
 _ROW = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
 
 
@@ -84,7 +84,20 @@ class _NoisyItem(TypedDict):
     item: _ItemId
     weight: _Noisy
     sum: _Noisy
-    variance: Annotated[float, Field(ge=1e-12, le=1e18)]
+    variance: _Variance
+
+
+@with_config(_ROW)
+class _Picked(TypedDict):
+    item: _ItemId
+    count: _Count
+
+
+@with_config(_ROW)
+class _NoisyPicked(TypedDict):
+    item: _ItemId
+    weight: _Noisy
+    variance: _Variance
 
 
 @with_config(_ROW)
@@ -101,11 +114,14 @@ class _Document(Strict):
     scale: tuple[float, float]
     privacy: Privacy
     items: list[Any]
+    picks: list[Any] | None = None
     pairs: list[Any] | None = None
 
 
 RANKED = pl.Schema({"item": pl.String(), "rating": pl.Float64(), "count": pl.Int64()})
 NOISY = pl.Schema({"item": pl.String(), "weight": pl.Float64(), "sum": pl.Float64(), "variance": pl.Float64()})
+PICKED = pl.Schema({"item": pl.String(), "count": pl.Int64()})
+NOISY_PICKED = pl.Schema({"item": pl.String(), "weight": pl.Float64(), "variance": pl.Float64()})
 PAIRS = pl.Schema({"item": pl.String(), "other": pl.String(), "count": pl.Int64()})
 
 
@@ -118,6 +134,9 @@ class Publication:
     """Sorted by item: `item,rating,count`, or `item,weight,sum,variance` if private."""
     pairs: pl.DataFrame | None = None
     """`item,other,count`: how many customers two items share. Exact publications only."""
+    picks: pl.DataFrame | None = None
+    """From orders, how many customers bought or rated each item: `item,count`, or `item,weight,variance` if private."""
+    is_preview: bool = False
 
     @property
     def standard_unit(self) -> float:
@@ -126,11 +145,15 @@ class Publication:
         return 1.0 if unit is None else unit * 4 / Scale.of(self.scale).span
 
     def clear_of_noise(self) -> pl.DataFrame:
-        """The items that were surely rated. Noise alone lifts another this high in at most one file in ten."""
-        if isinstance(self.privacy, Private):
-            deviations = max(3, -NormalDist().inv_cdf(0.1 / max(len(self.items), 1)))
-            return self.items.filter(pl.col("weight") > deviations * pl.col("variance").sqrt())
-        return self.items
+        """The items that were surely rated."""
+        return _clear_of_noise(self.items)
+
+    def customer_counts(self) -> pl.DataFrame:
+        """`item,count`, sorted, for each item that was surely bought or rated. A private count is only a rough one."""
+        parts = [_clear_of_noise(part) for part in (self.items, self.picks) if part is not None]
+        count = pl.col("weight") / TYPICAL_WEIGHT if isinstance(self.privacy, Private) else pl.col("count").fill_null(1)
+        counts = pl.concat(part.select("item", count=count.cast(pl.Float64)) for part in parts)
+        return counts.group_by("item").max().sort("item")
 
     def to_json(self) -> str:
         """Readable by a person: the promise first, then an item on each line."""
@@ -138,22 +161,29 @@ class Publication:
             raise HushrecError("This publication has seeded, simulated noise, which protects nobody. Use publish.")
         privacy = self.privacy.model_dump(exclude_none=True)
         head = {
-            "format": FORMAT,
+            "format": "hushrec-preview" if self.is_preview else FORMAT,
             "version": VERSION,
             "seller": self.seller,
             "scale": [int(end) if float(end).is_integer() else end for end in self.scale],
             "privacy": {"mode": privacy["mode"], **privacy},
         }
         lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in head.items()]
-        lists = {"items": self.items, "pairs": self.pairs}
+        lists = {"items": self.items, "picks": self.picks, "pairs": self.pairs}
         lines += [_json_list(key, rows) for key, rows in lists.items() if rows is not None]
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def save(self, path: PathLike) -> None:
+        if self.is_preview:
+            raise HushrecError("A preview is in no ledger, so it must not be sent. Publish without it.")
         write_atomically(path, self.to_json().encode())
 
 
-PublicationsLike = PathLike | Publication | Iterable[PathLike | Publication] | None
+def _clear_of_noise(rows: pl.DataFrame) -> pl.DataFrame:
+    """Noise alone lifts a weight this high in at most one file in ten."""
+    if "variance" not in rows.columns:
+        return rows
+    deviations = max(3, -NormalDist().inv_cdf(0.1 / max(len(rows), 1)))
+    return rows.filter(pl.col("weight") > deviations * pl.col("variance").sqrt())
 
 
 def _json_list(key: str, rows: pl.DataFrame) -> str:
@@ -182,11 +212,13 @@ def parse_publication(content: bytes, name: str) -> Publication:
         document = _Document.model_validate(parsed)
         part = "items "
         private = isinstance(document.privacy, Private)
-        rows = _validator(_NoisyItem if private else _RankedItem).validate_python(document.items)
-        items = _frame(rows, NOISY if private else RANKED).sort("item")
+        items = _frame(document.items, *((_NoisyItem, NOISY) if private else (_RankedItem, RANKED)))
+        part = "picks "
+        kind = (_NoisyPicked, NOISY_PICKED) if private else (_Picked, PICKED)
+        picks = _frame(document.picks, *kind) if document.picks else None
         part = "pairs "
-        pairs = _frame(_validator(_Pair).validate_python(document.pairs), PAIRS) if document.pairs else None
-        publication = Publication(document.seller, document.scale, document.privacy, items, pairs)
+        pairs = _frame(document.pairs, _Pair, PAIRS) if document.pairs else None
+        publication = Publication(document.seller, document.scale, document.privacy, items, pairs, picks)
         check_items(publication)
     except (ValidationError, HushrecError) as error:
         problem = part + first_problem(error) if isinstance(error, ValidationError) else str(error).rstrip(".")
@@ -194,12 +226,13 @@ def parse_publication(content: bytes, name: str) -> Publication:
     return publication
 
 
-def _frame(rows: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+def _frame(unchecked: list[Any], row_type: type, schema: pl.Schema) -> pl.DataFrame:
+    rows = _validator(row_type).validate_python(unchecked)
     columns = {
         key: [clean_id(row[key]) for row in rows] if kind == pl.String else [row.get(key) for row in rows]
         for key, kind in schema.items()
     }
-    return pl.DataFrame(columns, schema=schema)
+    return pl.DataFrame(columns, schema=schema).sort("item", maintain_order=True)
 
 
 def check_items(publication: Publication) -> None:
@@ -209,15 +242,17 @@ def check_items(publication: Publication) -> None:
         "is listed twice": pl.col("item").is_duplicated(),
         f"needs an id of 1 to {_LONGEST_ID} characters": ~pl.col("item").str.len_chars().is_between(1, _LONGEST_ID),
     }
-    if not isinstance(privacy, Private):
-        rules[f"has a rating off the scale {scale}"] = ~pl.col("rating").is_between(scale.low, scale.high)
     if isinstance(privacy, Exact):
         rules["has a count below the stated minimum"] = pl.col("count") < privacy.min_count
+    if publication.picks is not None:
+        _refuse(publication.picks, rules)
+    if not isinstance(privacy, Private):
+        rules[f"has a rating off the scale {scale}"] = ~pl.col("rating").is_between(scale.low, scale.high)
     _refuse(publication.items, rules)
     if publication.pairs is not None:
         if not isinstance(privacy, Exact):
             raise HushrecError("Only an exact publication can hold pairs.")
-        listed, ends = publication.items["item"].implode(), ("item", "other")
+        listed, ends = publication.customer_counts()["item"].implode(), ("item", "other")
         rules = {
             "is in a pair with an item that is not listed": ~pl.all_horizontal(pl.col(ends).is_in(listed)),
             "is paired with itself": pl.col("item") == pl.col("other"),
@@ -233,43 +268,3 @@ def _refuse(rows: pl.DataFrame, rules: dict[str, pl.Expr]) -> None:
     for problem, rule in rules.items():
         if len(wrong := rows.filter(rule)):
             raise HushrecError(f"The item {quote(wrong['item'][0])} {problem}.")
-
-
-def gather_publications(sources: PublicationsLike) -> list[Publication]:
-    """One publication per seller, sorted by seller, from objects, files and folders of `.json` files."""
-    listed: list[Any] = [sources] if is_path(sources) or isinstance(sources, Publication) else list(sources or ())  # type: ignore[arg-type]
-    newest: dict[str, tuple[str, Publication]] = {}
-    for source in track([file for place in listed for file in _files(place)], "Reading publications"):
-        given = isinstance(source, Publication)
-        entry = ("a publication", source) if given else (str(source), read_publication(source))
-        seller = entry[1].seller.casefold()
-        newest[seller] = _newer(newest[seller], entry) if seller in newest else entry
-    return [newest[seller][1] for seller in sorted(newest)]
-
-
-def _files(source: PathLike | Publication) -> list[Any]:
-    if not (is_path(source) or isinstance(source, Publication)):
-        raise HushrecError(f"A publication is a path or what read_publication returns, not {type(source).__name__}.")
-    if isinstance(source, Publication) or not Path(source).is_dir():
-        return [source]
-    with explain_os_error("read", source):
-        files = sorted(
-            path for path in Path(source).iterdir() if path.suffix.lower() == ".json" and path.name[0] != "."
-        )
-    if not files:
-        raise HushrecError(f"{source} holds no .json file. Put the sellers' publications in it, or leave it out.")
-    return files
-
-
-def _newer(first: tuple[str, Publication], second: tuple[str, Publication]) -> tuple[str, Publication]:
-    """A seller counts once: copies merge, and a later release from one ledger replaces an earlier one."""
-    one, other = first[1].privacy, second[1].privacy
-    if one == other and first[1].scale == second[1].scale and first[1].items.equals(second[1].items):
-        return second if first[1].pairs is None else first
-    if isinstance(one, Ledgered) and isinstance(other, Ledgered) and one.ledger and one.ledger == other.ledger:  # noqa: SIM102
-        if one.release != other.release:
-            return first if (one.release or 0) > (other.release or 0) else second
-    raise HushrecError(
-        f"{first[0]} and {second[0]} are both from the seller {quote(first[1].seller)}, and neither is a later "
-        "release of the other. Remove one."
-    )

@@ -22,6 +22,7 @@ from hushrec.cli import (
     publish,
     recommend,
     reproduce,
+    seller,
     similar,
     train,
 )
@@ -34,6 +35,7 @@ for command in (
     demo,
     publish,
     import_rankings,
+    seller,
     perturb,
     train,
     predict,

@@ -34,6 +34,11 @@ Seed = Annotated[int, Option(help="The same seed gives the same result. It never
 
 Seller = Annotated[str, Option(metavar="NAME", help="The name that the marketplace knows you by.")]
 Catalog = Annotated[Path | None, Option(metavar="FILE", help="The marketplace's public list of items.")]
+Products = Annotated[Path | None, Option(metavar="FILE", help="Your shop's product export, to match by barcode.")]
+Mapping = Annotated[list[Path] | None, Option(metavar="FILE", help="A table of seller_item, item. May be repeated.")]
+Unmatched = Annotated[
+    Path | None, Option(metavar="FILE", help="Where to list what did not match.  [default: beside your export]")
+]
 Ledger = Annotated[
     Path | None, Option(metavar="FILE", help="The record of earlier runs.  [default: under HUSHREC_HOME]")
 ]
@@ -54,6 +59,11 @@ Where = Annotated[
 MaxPer = Annotated[list[str] | None, Option(metavar="COLUMN=N", help="At most N items for each value of this detail.")]
 Format = Annotated[OutputFormat | None, Option("--format", help="[default: a table on a terminal, otherwise CSV]")]
 ResultFile = Annotated[Path | None, Option("--out", metavar="FILE", help="Write here instead of standard output.")]
+
+
+def beside(export: Path | None) -> Path | None:
+    """Not beside the publication: the list shows which products have reviews, and that folder may be shared."""
+    return export and export.absolute().parent / f"{export.absolute().name.partition('.')[0]}.unmatched.csv"
 
 
 def assignments(option: str, texts: list[str] | None) -> list[tuple[str, str]]:

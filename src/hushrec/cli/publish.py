@@ -1,7 +1,8 @@
 import logging
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import hushrec
 from hushrec.cli import options
@@ -10,10 +11,17 @@ log = logging.getLogger(__name__)
 
 
 def run(
-    ratings: options.RatingsFile,
     seller: options.Seller,
     out: options.OutFile,
+    ratings: Annotated[
+        Path | None, Argument(metavar="[RATINGS]", help="Your review export, or a table of user, item, rating.")
+    ] = None,
+    events: Annotated[Path | None, Option(metavar="FILE", help="Your order export, or a table of user, item.")] = None,
     catalog: options.Catalog = None,
+    products: options.Products = None,
+    mapping: options.Mapping = None,
+    unmatched: options.Unmatched = None,
+    preview: Annotated[bool, Option("--preview", help="Show what would be sent. No privacy is spent.")] = False,
     epsilon: Annotated[float | None, Option(help="The privacy guarantee; smaller is stronger.  [default: 3]")] = None,
     delta: Annotated[float | None, Option(help="The slack in that guarantee.  [default: 1e-06]")] = None,
     exact: Annotated[bool, Option("--exact", help="Exact figures, with no noise and no formal guarantee.")] = False,
@@ -29,14 +37,20 @@ def run(
     scale: options.Scale = None,
     step: options.Step = None,
     columns: options.Columns = None,
+    event_columns: options.Columns = None,
     item_column: options.ItemColumn = None,
 ) -> None:
-    """Seller: turn private ratings into figures per item."""
+    """Seller: turn private reviews and orders into figures per item."""
     publication = hushrec.publish(
         ratings,
         seller,
         out=out,
+        events=events,
         catalog=catalog,
+        products=products,
+        mapping=mapping or None,
+        unmatched=unmatched or options.beside(ratings or events),
+        preview=preview,
         epsilon=epsilon,
         delta=delta,
         exact=exact,
@@ -48,8 +62,12 @@ def run(
         scale=scale,
         step=step,
         columns=columns,
+        event_columns=event_columns,
         item_column=item_column,
     )
-    log.info(
-        "Wrote %s, with %s items. Send the marketplace this file and no other.", out, f"{len(publication.items):,}"
-    )
+    if preview:
+        print(publication.to_json(), end="")
+        log.info("This is a preview: %s was not written, and no privacy was spent.", out)
+    else:
+        count = max(len(rows) for rows in (publication.items, publication.picks) if rows is not None)
+        log.info("Wrote %s, with %s items. Send the marketplace this file and no other.", out, f"{count:,}")

@@ -16,7 +16,7 @@ from hushrec.errors import quote
 log = logging.getLogger(__name__)
 
 _ITEMS = Shape(("item",), keep_others=True, also={"item": "id"}, fix="--item-column NAME")
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".gz")
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".gz")
 _PAIRS = Shape(("user", "item"))
 
 

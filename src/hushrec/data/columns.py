@@ -35,7 +35,13 @@ class Shape:
     named_only: tuple[str, ...] = ()
     """Optional roles that only a header can give."""
     keep_others: bool = False
+    extra: str = ""
+    """A pattern for the simplified names of further columns to read."""
     also: Mapping[str, str] = field(default_factory=dict)
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    """Names that beat the usual ones, best first."""
+    lacking: Mapping[str, str] = field(default_factory=dict)
+    """What to tell someone whose table has no column for a role."""
     chosen: Mapping[str, str] = field(default_factory=dict)
     fix: str = "--columns {role}=NAME"
 
@@ -62,11 +68,20 @@ class Shape:
             exact = [place for place, name in enumerate(header) if name == wanted]
             return exact or [place for place, name in enumerate(simple) if name == simplify(wanted)]
         taken = {simplify(name) for name in self.chosen.values()}
-        for names in (simplify(role), f"{USUAL_NAMES.get(role, '')} {self.also.get(role, '')}"):
+        usual = f"{USUAL_NAMES.get(role, '')} {self.also.get(role, '')}"
+        for names in (simplify(role), *self.preferred.get(role, "").split(), usual):
             accepted = set(names.split()) - taken
             if places := [place for place, name in enumerate(simple) if name in accepted]:
                 return places
         return []
+
+    def wanted(self, header: Sequence[str], places: Mapping[str, int]) -> list[int]:
+        """The positions of the columns to read."""
+        return [
+            place
+            for place, name in enumerate(header)
+            if self.keep_others or place in places.values() or (self.extra and re.fullmatch(self.extra, simplify(name)))
+        ]
 
     def recognised(self, header: Sequence[str]) -> int:
         """How many of the required roles this row names."""
@@ -82,7 +97,7 @@ class Shape:
 
     def match(self, header: Sequence[str], where: str) -> dict[str, int]:
         found: dict[str, int] = {}
-        for role in self.roles:
+        for role in sorted(self.roles, key=lambda role: role not in self.lacking):
             places = self.candidates(role, header)
             if not places and (position := self.position(role)) is not None and position < len(header):
                 places = [position]
@@ -91,9 +106,11 @@ class Shape:
                 raise AmbiguousColumn(f"{where}: more than one column could be the {role}", places, header, fix)
             if not places and (role in self.required or role in self.chosen):
                 wanted = f"named {quote(self.chosen[role])}" if role in self.chosen else f"for the {role}"
-                raise HushrecError(
-                    f"{where}: there is no column {wanted}. The columns are {quote_some(list(header), 12)}. "
-                    f"Name one {role!r} in the header" + (f", or pass {fix}." if fix else ".")
+                hint = self.lacking.get(role, "") if role not in self.chosen else ""
+                raise ColumnError(
+                    f"{where}: there is no column {wanted}. {hint}The columns are {quote_some(list(header), 12)}. "
+                    f"Name one {role!r} in the header" + (f", or pass {fix}." if fix else "."),
+                    header,
                 )
             if places:
                 found[role] = places[0]
@@ -113,14 +130,26 @@ class Shape:
 
 RATING_OR_CUSTOMER = Shape(
     ("user", "rating", "count"),
-    also={"rating": "report reviewscore", "user": "revieweremail reviewername customername"},
+    also={
+        "rating": "report reviewscore",
+        "user": "revieweremail reviewername customername commentauthoremail billingemail emailbilling",
+    },
 )
 
 
-class AmbiguousColumn(HushrecError):
+class ColumnError(HushrecError):
+    """Choosing among the columns of `header` would mend it."""
+
+    def __init__(self, message: str, header: Sequence[str]) -> None:
+        super().__init__(message)
+        self.header = list(header)
+
+
+class AmbiguousColumn(ColumnError):
     def __init__(self, problem: str, places: list[int], header: Sequence[str], fix: str) -> None:
         self.names = [header[place] for place in places]
-        super().__init__(f"{problem}: {quote_some(self.names)}. " + (f"Choose with {fix}." if fix else "Keep one."))
+        advice = f"Choose with {fix}." if fix else "Keep one."
+        super().__init__(f"{problem}: {quote_some(self.names)}. {advice}", header)
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

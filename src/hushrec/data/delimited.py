@@ -54,10 +54,11 @@ def read_delimited(text: bytes, name: str, shape: Shape) -> Table:
 
     skipped = layout.line + layout.has_header
     body = _Body(text, skipped, layout.separator, name)
-    wanted = range(width) if shape.keep_others else sorted(set(places.values()))
-    frame = body.read(width, list(wanted))
+    wanted = shape.wanted(names, places)
+    frame = body.read(width, wanted)
     frame.columns = [names[place] for place in wanted]
-    return Table(name, frame, {role: names[place] for role, place in places.items()}, body.locate, guarded=True)
+    roles = {role: names[place] for role, place in places.items()}
+    return Table(name, frame, roles, body.locate, guarded=True, header=names)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -5,7 +5,9 @@ import logging
 import numpy as np
 import polars as pl
 
+from hushrec.arrays import Mask
 from hushrec.data.columns import ColumnsLike, Shape, simplify
+from hushrec.data.ids import IdColumn
 from hushrec.data.ratings import Ratings, rows_text
 from hushrec.data.reading import Source, read_table
 from hushrec.data.scale import Scale
@@ -33,21 +35,23 @@ _STRENGTHS = {kind: strength for strength, kinds in _KINDS.items() for kind in k
 
 def read_events(source: Source, *, columns: ColumnsLike = None) -> Ratings:
     """Read `user,item[,type][,time]`. A pair keeps its strongest event, and an event with no type is a purchase."""
-    return source if isinstance(source, Ratings) else events_from(read_table(source, EVENTS.choosing(columns)))
+    if isinstance(source, Ratings):
+        return source
+    table = read_table(source, EVENTS.choosing(columns))
+    return events_from(table, table.ids("user"), table.ids("item"))
 
 
-def events_from(table: Table) -> Ratings:
+def events_from(table: Table, users: IdColumn, items: IdColumn, wanted: Mask | bool = True) -> Ratings:
     strengths = np.ones(len(table))
     if "type" in table.roles:
         kinds = table.ids("type")
         if unknown := [kind for kind in kinds.ids if simplify(kind) not in _STRENGTHS]:
             log.warning("%s: events of an unknown type count as clicks: %s.", table.name, quote_some(unknown))
         strengths = np.array([*(_STRENGTHS.get(simplify(kind), 0.25) for kind in kinds.ids), 1.0])[kinds.codes]
-    users, items = table.ids("user"), table.ids("item")
     if incomplete := int(((users.codes < 0) != (items.codes < 0)).sum()):
         log.warning("%s: skipped %s with no user or no item.", table.name, rows_text(incomplete))
     rows = Ratings(users, items, strengths, STRENGTH, table.column("time") if "time" in table.roles else None)
-    events = strongest(rows.take((users.codes >= 0) & (items.codes >= 0) & (strengths > 0)))
+    events = strongest(rows.take((users.codes >= 0) & (items.codes >= 0) & (strengths > 0) & wanted))
     log.info("%s: read events for %s pairs of user and item.", table.name, f"{len(events):,}")
     return events
 

@@ -21,9 +21,9 @@ def read_json_rows(text: bytes, name: str, shape: Shape) -> Table:
         text = b"\n".join(to_json(row) for row in _parse(text, name))
     header = list({key: None for _, row in islice(_objects(text, name), _LINES_FOR_KEYS) for key in row})
     header = header or list(shape.required)
-    roles = {role: header[place] for role, place in shape.match(header, name).items()}
+    places = shape.match(header, name)
     # Every value is read as text, so that a long numeric id keeps its digits.
-    schema = dict.fromkeys(header if shape.keep_others else roles.values(), pl.String)
+    schema = {header[place]: pl.String() for place in shape.wanted(header, places)}
     try:
         frame = pl.read_ndjson(text, schema=schema) if text else pl.DataFrame(schema=schema)
     except pl.exceptions.PolarsError:
@@ -33,7 +33,8 @@ def read_json_rows(text: bytes, name: str, shape: Shape) -> Table:
     def line(row: int) -> str:
         return f"line {next(islice(_objects(text, name), row, None))[0]}"
 
-    return Table(name, frame, roles, row_number if is_array else line)
+    roles = {role: header[place] for role, place in places.items()}
+    return Table(name, frame, roles, row_number if is_array else line, header=header)
 
 
 def _as_text(value: object) -> str | None:

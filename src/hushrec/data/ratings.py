@@ -113,18 +113,22 @@ def _not_ratings(name: str) -> HushrecError:
     return HushrecError(f"{name} holds reports, which already have noise. This needs the true ratings.")
 
 
-def ratings_from(table: Table, scale: Scale, users: IdColumn | None = None) -> Ratings:
+def ratings_from(table: Table, scale: Scale) -> Ratings:
+    return usable_ratings(table, *rating_rows(table, scale, table.ids("user"), table.ids("item")))
+
+
+def rating_rows(table: Table, scale: Scale, users: IdColumn, items: IdColumn) -> tuple[Ratings, Mask]:
+    """One checked row for each of the table's, and where its rating is blank."""
     if table.filled("mechanism"):
         raise _not_ratings(table.name)
     if table.roles["rating"] == table.roles.get("report") and len(table):
         raise HushrecError(f"{table.name} has reports but no mechanism column. Use reports as perturb wrote them.")
-    users, items = table.ids("user") if users is None else users, table.ids("item")
     values, blank = table.ratings("rating", scale, among=(users.codes >= 0) & (items.codes >= 0))
     stamps = table.column("time") if "time" in table.roles else None
-    return usable_ratings(table, Ratings(users, items, values, scale, stamps), blank)
+    return Ratings(users, items, values, scale, stamps), blank
 
 
-def usable_ratings(table: Table, rows: Ratings, blank: Mask) -> Ratings:
+def usable_ratings(table: Table, rows: Ratings, blank: Mask, wanted: Mask | bool = True) -> Ratings:
     """From one row for each of the table's: skip the incomplete ones, settle repeats, and say what was done."""
     has_user, has_item = rows.users.codes >= 0, rows.items.codes >= 0
     for skipped, lacking in (
@@ -136,7 +140,7 @@ def usable_ratings(table: Table, rows: Ratings, blank: Mask) -> Ratings:
             first = table.locate(int(skipped.argmax()))
             log.warning("%s: skipped %s with no %s (the first is on %s).", table.name, rows_text(count), lacking, first)
 
-    usable = np.flatnonzero(~blank & has_user & has_item)
+    usable = np.flatnonzero(~blank & has_user & has_item & wanted)
     ratings = _latest(rows, usable, lambda row, problem: table.error(row, "time", problem), table.name)
     if repeats := len(usable) - len(ratings):
         winner = "last row, as there is no time column," if rows.stamps is None else "latest"

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import zlib
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,7 @@ from hushrec.data.ids import from_pandas
 from hushrec.data.json_rows import read_json_rows
 from hushrec.data.table import Table
 from hushrec.errors import HushrecError
-from hushrec.files import MEGABYTE, read_bytes, read_limited
+from hushrec.files import MEGABYTE, PathLike, read_bytes, read_limited
 from hushrec.progress import task
 
 log = logging.getLogger(__name__)
@@ -25,20 +26,55 @@ Source = Any
 """A path, or a pandas, Polars or Arrow frame."""
 
 MOST_TABLE_BYTES = 4096 * MEGABYTE
+MOST_CELLS = 1_000_000_000
+_MOST_EXPANSION, _ALWAYS_UNPACKED = 200, 256 * MEGABYTE
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that exists only in memory."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def read_file(source: PathLike | Upload, limit: int) -> bytes:
+    """The content, without any gzip."""
+    content = source.content if isinstance(source, Upload) else read_bytes(source, limit)
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.open(io.BytesIO(content)) as stream:
+            return read_limited(stream, _unpacked_limit(content, limit), str(source))  # type: ignore[arg-type]
+    except (OSError, EOFError, zlib.error) as error:
+        raise HushrecError(f"{source} is a damaged gzip file ({error}). Copy or export it again.") from None
+
+
+def _unpacked_limit(content: bytes, limit: int) -> int:
+    return min(limit, max(_ALWAYS_UNPACKED, _MOST_EXPANSION * len(content)))
+
+
 def read_table(source: Source, shape: Shape) -> Table:
-    if not is_path(source):
+    if not (is_path(source) or isinstance(source, Upload)):
         return _from_frame(source, "The data frame", shape)
     name = str(source)
     with task(f"Reading {name}"):
-        content = _unzip(read_bytes(source, MOST_TABLE_BYTES), name)
+        content = read_file(source, MOST_TABLE_BYTES)
         if content.startswith(b"PAR1"):
             return _from_frame(_read_parquet(content, name), name, shape)
+        if content.startswith(b"PK\3\4"):
+            from hushrec.data.workbooks import read_workbook
+
+            return read_workbook(content, name, shape, _unpacked_limit(content, MOST_TABLE_BYTES))
+        if content.startswith(b"\xd0\xcf\x11\xe0"):
+            raise HushrecError(f"{name} is an old or password-protected workbook. Save it as xlsx or CSV.")
         text = as_utf8(content, name)
         if not text or text.isspace():
             raise HushrecError(f"{name} is empty. It needs the columns {', '.join(shape.required)}.")
@@ -60,18 +96,13 @@ def as_utf8(content: bytes, name: str) -> bytes:
     return (decoded.unicode_markup or "").encode()
 
 
-def _unzip(content: bytes, name: str) -> bytes:
-    if not content.startswith(b"\x1f\x8b"):
-        return content
-    try:
-        with gzip.open(io.BytesIO(content)) as stream:
-            return read_limited(stream, MOST_TABLE_BYTES, name)  # type: ignore[arg-type]
-    except (OSError, EOFError, zlib.error) as error:
-        raise HushrecError(f"{name} is a damaged gzip file ({error}). Copy or export it again.") from None
-
-
 def _read_parquet(content: bytes, name: str) -> pl.DataFrame:
     try:
+        rows = pl.scan_parquet(content).select(pl.len()).collect().item()
+        if rows * len(pl.read_parquet_schema(content)) > MOST_CELLS:
+            raise HushrecError(
+                f"{name} holds more than the limit of {MOST_CELLS:,} cells. Split it into smaller files."
+            )
         return pl.read_parquet(content)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise HushrecError(f"{name} is a damaged Parquet file. Copy or export it again.") from None
@@ -87,6 +118,6 @@ def _from_frame(source: Any, name: str, shape: Shape) -> Table:
         source = pl.from_arrow(source)
     header = [str(column).strip() for column in source.columns]
     places, names = shape.match(header, name), distinct_names(header)
-    wanted = range(len(header)) if shape.keep_others else places.values()
+    wanted = shape.wanted(header, places)
     columns = {names[at]: from_pandas(source.iloc[:, at]) if is_pandas else source.to_series(at) for at in wanted}
-    return Table(name, pl.DataFrame(columns), {role: names[place] for role, place in places.items()})
+    return Table(name, pl.DataFrame(columns), {role: names[place] for role, place in places.items()}, header=names)

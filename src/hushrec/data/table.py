@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from hushrec.arrays import Doubles, Mask
+from hushrec.arrays import Array, Doubles, Mask
+from hushrec.data.columns import simplify
 from hushrec.data.ids import IdColumn
 from hushrec.data.scale import Scale
 from hushrec.errors import HushrecError, quote
@@ -36,6 +37,8 @@ class Table:
     locate: Callable[[int], str] = row_number
     guarded: bool = False
     """Whether an apostrophe may guard a cell against spreadsheets."""
+    header: Sequence[str] = ()
+    """The names of all the source's columns, also of those that were not read."""
 
     def __len__(self) -> int:
         return self.frame.height
@@ -43,12 +46,22 @@ class Table:
     def column(self, role: str) -> pl.Series:
         return self.frame[self.roles[role]]
 
+    def named(self, names: str) -> list[str]:
+        """The columns that have these simplified names, in that order."""
+        return [column for name in names.split() for column in self.frame.columns if simplify(column) == name]
+
+    def take(self, rows: Array) -> "Table":
+        return replace(self, frame=self.frame[rows], locate=lambda row: self.locate(int(rows[row])))
+
     def filled(self, role: str) -> bool:
         """Whether the table has this role, with something in it."""
         return role in self.roles and bool(self.column(role).cast(pl.String).str.contains(r"\S").any())
 
     def ids(self, role: str) -> IdColumn:
-        return IdColumn.of(self.column(role), guarded=self.guarded)
+        return self.ids_in(self.roles[role])
+
+    def ids_in(self, column: str) -> IdColumn:
+        return IdColumn.of(self.frame[column], guarded=self.guarded)
 
     def error(self, row: int, role: str, problem: str) -> HushrecError:
         return HushrecError(f"{self.name}, {self.locate(row)}, column {quote(self.roles[role])}: {problem}")

@@ -19,7 +19,7 @@ from hushrec.privacy.mechanisms import choose_mechanism
 from hushrec.privacy.reports import draw_reports
 from hushrec.progress import quiet, track
 from hushrec.seller.exact import DEFAULT_MIN_COUNT, ExactMode
-from hushrec.seller.inputs import read_seller_ratings
+from hushrec.seller.inputs import read_seller_data
 from hushrec.seller.private import RELEASE_INTERVAL, PrivateMode, as_published, noisy_totals
 from hushrec.seller.rankings import Average
 
@@ -149,7 +149,7 @@ def check_differencing(mode: PrivateMode, trials: int) -> Iterator[Finding]:
 
 def _ratings(rows: list[Row]) -> Ratings:
     frame = pl.DataFrame(rows, schema={"user": pl.String, "item": pl.String, "rating": pl.Float64}, orient="row")
-    return read_seller_ratings(frame, _SCALES[0], None, None)
+    return read_seller_data(frame, scale=_SCALES[0]).ratings
 
 
 def _releases(mode: PrivateMode | ExactMode, inputs: list[Ratings]) -> Iterator[pl.DataFrame]:

@@ -23,13 +23,14 @@ from hushrec.evaluation.parties import party_of_each
 from hushrec.evaluation.report import Report
 from hushrec.evaluation.splits import SPLITS, make_folds
 from hushrec.files import PathLike
+from hushrec.market.gathering import PublicationsLike, gather_publications
 from hushrec.market.training import check_seed, train
 from hushrec.models import Model
 from hushrec.privacy.budget import check_epsilon
 from hushrec.privacy.mechanisms import choose_mechanism
 from hushrec.privacy.reports import draw_reports, read_ratings
 from hushrec.progress import task
-from hushrec.publication import Publication, PublicationsLike, gather_publications
+from hushrec.publication import Publication
 from hushrec.seller.exact import DEFAULT_MIN_COUNT
 from hushrec.seller.simulation import simulate_exact, simulate_private
 

@@ -12,7 +12,7 @@ from hushrec.market.pairs import pooled_pairs
 from hushrec.market.state import SellerSummary
 from hushrec.models.baseline import Baseline
 from hushrec.models.protocol import SellerEvidence, TrainingSet
-from hushrec.publication import Private, Publication
+from hushrec.publication import TYPICAL_WEIGHT, Private, Publication
 
 MOST_PULL = 0.75
 """How far one seller can move an item's pooled offset. Like all figures here, on the range 1 to 5."""
@@ -23,8 +23,6 @@ _LEAST_VARIANCE = 0.03
 _LEVEL_VARIANCE = 0.1
 _AGREEMENT_GUESS, _AGREEMENT_VARIANCE = 0.9, 0.15
 _UNSTATED_COUNT = 3
-_CUSTOMER_WEIGHT = 0.2
-"""What a typical rating adds to a private weight."""
 _CENTRING_KEEPS = 0.8
 """Centring each customer on their own mean takes away some of what their items share."""
 _LEAST_STRETCHED = 0.8
@@ -88,7 +86,8 @@ def weigh_publications(
     ]
     pairs, paired, pair_weights = pooled_pairs(publications, items, own.history)
     offsets = _add_up(claims, pulls, len(items)) * total / np.maximum(precisions, 1e-9)
-    evidence = SellerEvidence(offsets, precisions, _add_up(claims, counts, len(items)), pairs, paired)
+    told = _add_up(claims, counts, len(items)) + _pooled_picks(publications, items, own)
+    evidence = SellerEvidence(offsets, precisions, told, pairs, paired)
     summaries = [
         SellerSummary(
             seller=publication.seller,
@@ -105,6 +104,19 @@ def weigh_publications(
 
 def _add_up(claims: Sequence[_Claims], values: Sequence[Array], n_items: int) -> Doubles:
     return np.bincount(np.concatenate([claim.items for claim in claims]), np.concatenate(values), n_items).astype(float)
+
+
+def _pooled_picks(publications: Sequence[Publication], items: Ids, own: TrainingSet) -> Doubles:
+    """Sellers' counts of buyers. Each is trusted as far as its bestsellers are popular at the marketplace too."""
+    pooled, popular = np.zeros(len(items)), np.log1p(np.bincount(own.history.columns, minlength=len(items)))
+    for publication in publications:
+        if publication.picks is not None:
+            customers = publication.customer_counts()
+            codes, counts = items.find(customers["item"].to_list()), customers["count"].to_numpy()
+            counts = counts / (1 + counts / MOST_COUNT)
+            lift = (counts @ popular[codes] + popular.mean()) / (counts.sum() + 1) - popular.mean()
+            pooled[codes] += np.clip(lift / max(popular.std(), 1e-9), 0, 1) * counts
+    return pooled
 
 
 def _popularity_shares(publications: Sequence[Publication], items: Ids, own: TrainingSet) -> Doubles:
@@ -133,12 +145,12 @@ def _claims(publication: Publication, items: Ids, mean: float, variance: float, 
     share = shares[codes]
     expected = share * max(noisy @ share, 0) / max(share @ share, 1e-30)
     spread = max(np.sum((noisy - expected) ** 2 - noise) / max(np.sum(expected**2), 1e-9), 0)
-    doubt = _CUSTOMER_WEIGHT * expected + spread * expected**2
+    doubt = TYPICAL_WEIGHT * expected + spread * expected**2
     weights = np.maximum(expected + doubt / (doubt + noise) * (noisy - expected), 1e-6)
     weights = np.maximum(weights, noisy - 3 * np.sqrt(noise))
     unit = publication.standard_unit / _CENTRING_KEEPS
-    variances = (unit**2 * noise + _CUSTOMER_WEIGHT * variance * weights) / weights**2
-    return _Claims(codes, unit * sums / weights, variances + _LEAST_VARIANCE, weights / _CUSTOMER_WEIGHT)
+    variances = (unit**2 * noise + TYPICAL_WEIGHT * variance * weights) / weights**2
+    return _Claims(codes, unit * sums / weights, variances + _LEAST_VARIANCE, weights / TYPICAL_WEIGHT)
 
 
 def _own_evidence(own: TrainingSet, variance: float) -> tuple[Doubles, Doubles]:

@@ -31,10 +31,11 @@ def pooled_pairs(
         if pairs is None or pairs.is_empty():
             weights.append(None)
             continue
-        listed = items.find(publication.items["item"].to_list())
-        both = np.array([publication.items["item"].search_sorted(pairs[end]).to_numpy() for end in ("item", "other")])
+        customers = publication.customer_counts()
+        listed = items.find(customers["item"].to_list())
+        both = np.array([customers["item"].search_sorted(pairs[end]).to_numpy() for end in ("item", "other")])
         shared = pairs["count"].to_numpy().astype(float)
-        counts = publication.items["count"].fill_null(1).to_numpy().astype(float)
+        counts = customers["count"].to_numpy().copy()
         np.maximum.at(counts, both.ravel(), np.tile(shared, 2))
         correlations = shared / np.sqrt(counts[both].prod(axis=0))
         ties = np.bincount(both.ravel(), np.tile(correlations, 2), len(counts))

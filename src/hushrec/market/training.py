@@ -22,6 +22,7 @@ from hushrec.market.basis import Basis
 from hushrec.market.denoising import denoise
 from hushrec.market.evidence import weigh_publications
 from hushrec.market.features import item_features
+from hushrec.market.gathering import PublicationsLike, gather_publications
 from hushrec.market.indexing import rows_of
 from hushrec.market.recommender import Recommender
 from hushrec.market.representatives import representative_users
@@ -29,7 +30,7 @@ from hushrec.market.state import SellerSummary, State, Summary
 from hushrec.models import Fitted, Model, TrainingSet
 from hushrec.models.protocol import LIKED
 from hushrec.privacy.reports import by_mechanism, read_ratings
-from hushrec.publication import Publication, PublicationsLike, gather_publications
+from hushrec.publication import Publication
 from hushrec.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,8 @@ def train(
         )
     users, picked = _joined(own.users.ids, acts.users.ids), _joined(own.items.ids, acts.items.ids)
     catalog = None if items is None else read_catalog(items, item_column=item_column, known=picked)
-    listed = Ids.of(chain.from_iterable(publication.clear_of_noise()["item"] for publication in published))
+    told = (publication.customer_counts() if weighs else publication.clear_of_noise() for publication in published)
+    listed = Ids.of(chain.from_iterable(rows["item"] for rows in told))
     index = _joined(picked, listed, *([catalog.items] if catalog else []))
     details = catalog.details_for(index) if catalog else pl.DataFrame()
 

@@ -1,5 +1,6 @@
 """Exact figures, under a minimum count. They carry no formal guarantee."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,11 +11,13 @@ from hushrec.data.ids import Ids
 from hushrec.data.ratings import Ratings
 from hushrec.errors import HushrecError, quote
 from hushrec.privacy.ledger import Ledger
-from hushrec.publication import DECIMALS, PAIRS, RANKED, Exact
+from hushrec.publication import DECIMALS, PAIRS, PICKED, RANKED, Exact
 from hushrec.seller.pairs import count_pairs, refreshed_pairs
 from hushrec.seller.rankings import Ranking, ranking_name
 
 DEFAULT_MIN_COUNT = 5
+_PICKS = "picks."
+"""Picks are frozen like ratings, under records with this prefix."""
 
 
 @dataclass(frozen=True)
@@ -54,45 +57,67 @@ class ExactMode:
             pl.col("count") >= self.min_count
         )
 
-    def update(self, ledger: Ledger, ratings: Ratings, listed: Ids | None, today: date) -> bool:
-        thawed = self._update_items(ledger, ratings)
-        records, starting = ledger.records, "pairs" not in ledger.records
-        if not self.pairs or not (starting or len(thawed)) or "items" not in records:
-            return bool(len(thawed))
-        # From those counted, not from today's ratings, or a pair could show a newcomer whom its items still hide.
-        names = self.released(ledger)["item"]
-        pairs = count_pairs(records["customers"], records["customer_items"], names, self.min_count)
+    def pick_counts(self, picks: Ratings) -> pl.DataFrame:
+        counts = {"item": picks.items.ids.names, "count": np.bincount(picks.items.codes)}
+        return pl.DataFrame(counts, schema=PICKED).filter(pl.col("count") >= self.min_count)
+
+    def update(
+        self,
+        ledger: Ledger,
+        ratings: Ratings,
+        listed: Ids | None,
+        today: date,
+        picks: Ratings | None = None,
+        rematched: bool = False,
+    ) -> bool:
+        records = ledger.records
+        thawed = {"": self._thaw(ledger, "", ratings, self.figures, RANKED)}
+        if picks is not None:
+            thawed[_PICKS] = self._thaw(ledger, _PICKS, picks, self.pick_counts, PICKED)
+        prefix, starting = _PICKS if f"{_PICKS}items" in records else "", "pairs" not in records
+        if not self.pairs or not (starting or len(thawed.get(prefix, ()))) or f"{prefix}items" not in records:
+            return any(map(len, thawed.values()))
+        # From those counted, not from today's rows, or a pair could show a newcomer whom its items still hide.
+        names = pl.Series(records[f"{prefix}items"]["item"], dtype=pl.String)
+        pairs = count_pairs(records[f"{prefix}customers"], records[f"{prefix}customer_items"], names, self.min_count)
         if not starting:
-            pairs = refreshed_pairs(self.released_pairs(ledger), pairs, thawed, self.min_count)
+            pairs = refreshed_pairs(self.released_pairs(ledger), pairs, thawed[prefix], self.min_count)
         records["pairs"] = pairs.to_dict(as_series=False)
         return True
 
-    def _update_items(self, ledger: Ledger, ratings: Ratings) -> pl.Series:
-        """Refresh the items that `min_count` people have rated who were never counted for them, and return them."""
-        frozen = self.released(ledger)
+    def _thaw(
+        self, ledger: Ledger, prefix: str, rows: Ratings, figures: Callable[[Ratings], pl.DataFrame], schema: pl.Schema
+    ) -> pl.Series:
+        """Refresh the items that have `min_count` people who were never counted for them, and return them."""
+        records = ledger.records
+        frozen = pl.DataFrame(records.get(f"{prefix}items"), schema=schema)
         counted = pl.DataFrame(
             {
-                "customer": ledger.records.get("customers", np.zeros(0, np.uint64)),
-                "item": frozen["item"].gather(ledger.records.get("customer_items", np.zeros(0, np.uint32))),
+                "customer": records.get(f"{prefix}customers", np.zeros(0, np.uint64)),
+                "item": frozen["item"].gather(records.get(f"{prefix}customer_items", np.zeros(0, np.uint32))),
             }
         )
-        today_rated = pl.DataFrame(
-            {"customer": ledger.pseudonyms(ratings.users.ids)[ratings.users.codes], "item": ratings.items.text()}
+        today = pl.DataFrame(
+            {"customer": ledger.pseudonyms(rows.users.ids)[rows.users.codes], "item": rows.items.text()}
         )
-        arrivals = today_rated.join(counted, on=["customer", "item"], how="anti").filter(
+        arrivals = today.join(counted, on=["customer", "item"], how="anti").filter(
             pl.len().over("item") >= self.min_count
         )
         if arrivals.is_empty():
             return arrivals["item"]
         thawed = pl.col("item").is_in(arrivals["item"].unique().implode())
-        items = pl.concat([frozen.filter(~thawed), self.figures(ratings).filter(thawed)]).sort("item")
+        items = pl.concat([frozen.filter(~thawed), figures(rows).filter(thawed)]).sort("item")
         counted = pl.concat([counted, arrivals])
-        ledger.records |= {
-            "items": items.to_dict(as_series=False),
-            "customers": counted["customer"].to_numpy(),
-            "customer_items": counted["item"].cast(pl.Enum(items["item"])).to_physical().to_numpy(),
+        records |= {
+            f"{prefix}items": items.to_dict(as_series=False),
+            f"{prefix}customers": counted["customer"].to_numpy(),
+            f"{prefix}customer_items": counted["item"].cast(pl.Enum(items["item"])).to_physical().to_numpy(),
         }
         return arrivals["item"].unique()
+
+    def released_picks(self, ledger: Ledger) -> pl.DataFrame | None:
+        counts = ledger.records.get(f"{_PICKS}items")
+        return counts and pl.DataFrame(counts, schema=PICKED)
 
     def released(self, ledger: Ledger) -> pl.DataFrame:
         return pl.DataFrame(ledger.records.get("items"), schema=RANKED)

@@ -1,0 +1,1 @@
+"""The marketplace service, the shopper script, and the seller's local page."""
