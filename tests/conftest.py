@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
+from serving import postgres_cluster, running
 
 from hushrec.cli import main
 
@@ -85,3 +86,22 @@ def browser_page(browser):
         page.on("pageerror", lambda error: errors.append(error))
         yield page
     assert not errors
+
+
+@pytest.fixture(scope="session")
+def new_postgres_database():
+    with postgres_cluster() as new_database:
+        yield new_database
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'service.db'}"
+    return request.getfixturevalue("new_postgres_database")()
+
+
+@pytest.fixture
+def service(database_url):
+    with running(database_url) as started:
+        yield started

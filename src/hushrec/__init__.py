@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from hushrec.seller import rankings as rankings
     from hushrec.seller.importing import import_rankings as import_rankings
     from hushrec.seller.publishing import publish as publish
+    from hushrec.web.client import upload as upload
+    from hushrec.web.service import serve as serve
 
 __version__ = "0.1.0"
 
@@ -46,8 +48,10 @@ _HOMES = {
     "publish": "seller.publishing",
     "read_publication": "publication",
     "read_ratings": "privacy.reports",
+    "serve": "web.service",
     "show_progress": "progress",
     "train": "market.training",
+    "upload": "web.client",
 }
 __all__ = ["HushrecError", *_MODULES, *_HOMES]
 

@@ -13,14 +13,14 @@ from pydantic_core import from_json, to_json
 
 from hushrec.arrays import Array
 from hushrec.errors import HushrecError
-from hushrec.files import PathLike, explain_os_error, write_atomically
+from hushrec.files import PathLike, explain_os_error
 from hushrec.settings import check_format
 
 _JSON = ".json"
 
 
-def save_container(path: PathLike, name: str, version: int, parts: Mapping[str, object]) -> None:
-    """Arrays are stored as they are and other parts as JSON. Only the owner can read the file."""
+def pack(name: str, version: int, parts: Mapping[str, object]) -> bytes:
+    """Arrays are stored as they are and other parts as JSON."""
     arrays = {
         key if isinstance(part, np.ndarray) else key + _JSON: (
             np.asarray(part, order="C") if isinstance(part, np.ndarray) else np.frombuffer(to_json(part), np.uint8)
@@ -28,25 +28,29 @@ def save_container(path: PathLike, name: str, version: int, parts: Mapping[str, 
         for key, part in parts.items()
     }
     header = {"format": name, "version": version, "checksum": _checksum(arrays)}
-    write_atomically(path, safetensors.numpy.save(arrays, {"hushrec": json.dumps(header)}), private=True)
+    return safetensors.numpy.save(arrays, {"hushrec": json.dumps(header)})
 
 
-def load_container(path: PathLike, name: str, version: int, remedy: str) -> dict[str, Any]:
-    with explain_os_error("read", path):
-        Path(path).open("rb").close()
+def unpack(content: bytes, where: PathLike, name: str, version: int, remedy: str) -> dict[str, Any]:
     try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            header = json.loads((file.metadata() or {})["hushrec"])
-            check_format(header, name, version, path)
-            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        arrays = safetensors.numpy.load(content)
+        header = json.loads(
+            json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]["hushrec"]
+        )
+        check_format(header, name, version, where)
         if header["checksum"] == _checksum(arrays):
             return {
                 key.removesuffix(_JSON): from_json(array.tobytes()) if key.endswith(_JSON) else array
                 for key, array in arrays.items()
             }
-    except (safetensors.SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError):
+    except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError):
         pass
-    raise HushrecError(f"{path} is cut off, damaged or not a {name.replace('-', ' ')}. {remedy}")
+    raise HushrecError(f"{where} is cut off, damaged or not a {name.replace('-', ' ')}. {remedy}")
+
+
+def read_container(path: PathLike) -> bytes:
+    with explain_os_error("read", path):
+        return Path(path).read_bytes()
 
 
 def _checksum(arrays: Mapping[str, Array]) -> int:

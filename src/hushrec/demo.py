@@ -31,6 +31,7 @@ reports.csv            the same, had every shopper added noise
 ledgers/               the private records that stop privacy being spent twice
 held-out.csv           ratings kept aside to measure the error
 shop.hushrec           the trained model
+service.db             with --serve, the service's database
 """
 
 

@@ -1,8 +1,18 @@
 """The one error that users are meant to see."""
 
+from importlib.util import find_spec
+
 
 class HushrecError(ValueError):
     """Bad input or a refused request. The message names the cause and the fix."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise HushrecError(
+            f"This needs the {extra} extra, as {missing[0]} is missing. Run: pip install 'hushrec[{extra}]' "
+            f"(in a checkout: pip install '.[{extra}]')."
+        )
 
 
 def quote(value: object, limit: int = 60) -> str:

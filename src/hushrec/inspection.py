@@ -13,8 +13,7 @@ from hushrec.files import PathLike, is_container, is_ledger, read_start
 from hushrec.privacy import ledger as ledgers
 from hushrec.privacy.mechanisms import mechanism_named
 from hushrec.privacy.reports import by_mechanism, read_ratings
-from hushrec.publication import FORMAT as PUBLICATION
-from hushrec.publication import Exact, Ledgered, Private, Publication, read_publication
+from hushrec.publication import Exact, Ledgered, Private, Publication, is_publication, read_publication
 
 
 def inspect(path: PathLike) -> str:
@@ -22,7 +21,7 @@ def inspect(path: PathLike) -> str:
     start = read_start(path)
     if is_container(start):
         lines = _ledger(path) if is_ledger(start) else _model(path)
-    elif PUBLICATION.encode() in start.replace(b"\0", b"") or start.lstrip().startswith(b"{\n"):
+    elif is_publication(path):
         lines = describe_publication(read_publication(path))
     else:
         lines = _table(path)

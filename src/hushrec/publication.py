@@ -15,7 +15,7 @@ from hushrec.data.ids import clean_id
 from hushrec.data.reading import as_utf8
 from hushrec.data.scale import Scale
 from hushrec.errors import HushrecError, quote
-from hushrec.files import MEGABYTE, PathLike, read_bytes, write_atomically
+from hushrec.files import MEGABYTE, PathLike, read_bytes, read_start, write_atomically
 from hushrec.settings import Strict, check_format, first_problem
 
 FORMAT = "hushrec-publication"
@@ -194,6 +194,12 @@ def _json_list(key: str, rows: pl.DataFrame) -> str:
 def read_publication(path: PathLike) -> Publication:
     """Read and check a publication. It comes from another party, so nothing in it is trusted."""
     return parse_publication(read_bytes(path, MOST_BYTES), str(path))
+
+
+def is_publication(path: PathLike) -> bool:
+    """Whether a file looks like one, in any encoding and whole or not."""
+    start = read_start(path).replace(b"\0", b"")
+    return FORMAT.encode() in start or start.lstrip().startswith(b"{\n")
 
 
 @cache

@@ -17,14 +17,17 @@ from hushrec.cli import (
     evaluate,
     import_rankings,
     inspect,
+    keys,
     perturb,
     predict,
     publish,
     recommend,
     reproduce,
     seller,
+    serve,
     similar,
     train,
+    upload,
 )
 from hushrec.errors import HushrecError
 from hushrec.progress import show_progress
@@ -42,11 +45,14 @@ for command in (
     recommend,
     similar,
     evaluate,
+    serve,
+    upload,
     inspect,
     audit,
     reproduce,
 ):
     app.command(command.__name__.rpartition(".")[2].replace("_", "-"))(command.run)
+app.add_typer(keys.app, name="keys")
 
 
 def _show_version(asked: bool) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hushrec.errors import HushrecError, quote
+from hushrec.assignments import caps_by_name, values_by_name
 
 if TYPE_CHECKING:
     from hushrec.market.filters import FilterOptions
@@ -44,6 +44,14 @@ Ledger = Annotated[
 ]
 NewLedger = Annotated[bool, Option("--new-ledger", help="Start afresh. This spends everyone's privacy again.")]
 
+Database = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        envvar="HUSHREC_DATABASE",
+        help="postgresql://... or sqlite:///FILE.  [default: SQLite under HUSHREC_HOME]",
+    ),
+]
 Publications = Annotated[Path | None, Option(metavar="DIR", help="A folder of the sellers' .json files.")]
 Items = Annotated[Path | None, Option(metavar="FILE", help="The catalogue: an item column, and any details.")]
 Events = Annotated[Path | None, Option(metavar="FILE", help="Purchases and clicks: user, item and optionally type.")]
@@ -66,21 +74,7 @@ def beside(export: Path | None) -> Path | None:
     return export and export.absolute().parent / f"{export.absolute().name.partition('.')[0]}.unmatched.csv"
 
 
-def assignments(option: str, texts: list[str] | None) -> list[tuple[str, str]]:
-    pairs = [text.partition("=") for text in texts or ()]
-    for name, equals, value in pairs:
-        if not (name.strip() and value.strip()):
-            raise HushrecError(f"{option} takes NAME=VALUE, not {quote(name + equals + value)}.")
-    return [(name.strip(), value.strip()) for name, _, value in pairs]
-
-
 def filters(
     only: Path | None, exclude: Path | None, where: list[str] | None, max_per: list[str] | None
 ) -> "FilterOptions":
-    wanted: dict[str, list[str]] = {}
-    for column, value in assignments("--where", where):
-        wanted.setdefault(column, []).append(value)
-    caps = assignments("--max-per", max_per)
-    if not all(cap.isdecimal() for _, cap in caps):
-        raise HushrecError("--max-per takes a column and a whole number, as in brand=2.")
-    return {"only": only, "exclude": exclude, "where": wanted, "max_per": {column: int(cap) for column, cap in caps}}
+    return {"only": only, "exclude": exclude, "where": values_by_name(where), "max_per": caps_by_name(max_per)}

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import hushrec
+from hushrec.assignments import assignments
 from hushrec.cli import options
 from hushrec.files import check_writable, refuse_overwriting
 
@@ -35,7 +36,7 @@ def run(
         ratings or None,
         model,
         events=events,
-        settings=dict(options.assignments("--set", settings)),
+        settings=dict(assignments("--set", settings)),
         publications=publications,
         items=items,
         seed=seed,

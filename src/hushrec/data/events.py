@@ -31,10 +31,16 @@ _KINDS = {
     0.0: "impression removefromcart return refund cancel dislike",
 }
 _STRENGTHS = {kind: strength for strength, kinds in _KINDS.items() for kind in kinds.split()}
+TYPE_OF_STRENGTH = {strength: kinds.split()[0] for strength, kinds in _KINDS.items()}
+
+
+def strength_of(kind: str | None) -> float:
+    """An event with no type is a purchase, and one of an unknown type a click."""
+    return _STRENGTHS.get(simplify(kind), 0.25) if kind else 1.0
 
 
 def read_events(source: Source, *, columns: ColumnsLike = None) -> Ratings:
-    """Read `user,item[,type][,time]`. A pair keeps its strongest event, and an event with no type is a purchase."""
+    """Read `user,item[,type][,time]`. A pair keeps its strongest event."""
     if isinstance(source, Ratings):
         return source
     table = read_table(source, EVENTS.choosing(columns))
@@ -47,7 +53,7 @@ def events_from(table: Table, users: IdColumn, items: IdColumn, wanted: Mask | b
         kinds = table.ids("type")
         if unknown := [kind for kind in kinds.ids if simplify(kind) not in _STRENGTHS]:
             log.warning("%s: events of an unknown type count as clicks: %s.", table.name, quote_some(unknown))
-        strengths = np.array([*(_STRENGTHS.get(simplify(kind), 0.25) for kind in kinds.ids), 1.0])[kinds.codes]
+        strengths = np.array([*map(strength_of, kinds.ids), strength_of(None)])[kinds.codes]
     if incomplete := int(((users.codes < 0) != (items.codes < 0)).sum()):
         log.warning("%s: skipped %s with no user or no item.", table.name, rows_text(incomplete))
     rows = Ratings(users, items, strengths, STRENGTH, table.column("time") if "time" in table.roles else None)

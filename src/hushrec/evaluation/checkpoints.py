@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from hushrec import __version__
-from hushrec.container import load_container, save_container
+from hushrec.container import pack, read_container, unpack
 from hushrec.data.ratings import Ratings
 from hushrec.errors import HushrecError
-from hushrec.files import PathLike, check_writable
+from hushrec.files import PathLike, check_writable, write_atomically
 from hushrec.progress import quiet
 
 log = logging.getLogger(__name__)
@@ -51,11 +51,11 @@ class Checkpoints:
         path = self._folder and self._folder / digest.hexdigest()[:24]
         if path:
             with suppress(HushrecError):
-                return load_container(path, _FORMAT, 1, "")
+                return unpack(read_container(path), path, _FORMAT, 1, "")
         with quiet():
             result = dict(compute())
         if path:
-            save_container(path, _FORMAT, 1, result)
+            write_atomically(path, pack(_FORMAT, 1, result), private=True)
         return result
 
     def clear(self) -> None:

@@ -1,44 +1,33 @@
 """Which model to run, what sellers add, and what local privacy would cost, on the user's own data."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-
-import numpy as np
+from collections.abc import Sequence
+from functools import partial
 
 from hushrec import models as known_models
-from hushrec.arrays import Mask
-from hushrec.data.catalog import Catalog, read_catalog
+from hushrec.data.catalog import read_catalog
 from hushrec.data.columns import ColumnsLike
 from hushrec.data.events import read_events
-from hushrec.data.ratings import Ratings, merge
 from hushrec.data.reading import Source
 from hushrec.data.scale import ScaleLike
 from hushrec.errors import HushrecError, quote
 from hushrec.evaluation.checkpoints import Checkpoints
 from hushrec.evaluation.comparison_report import ALONE, BESTSELLER, MEAN, comparison_report
-from hushrec.evaluation.folds import Fold
 from hushrec.evaluation.metrics import Tallies
-from hushrec.evaluation.parties import party_of_each
 from hushrec.evaluation.report import Report
 from hushrec.evaluation.splits import SPLITS, make_folds
+from hushrec.evaluation.trials import WITH_PAIRS, TrialData, all_pairs, reads_evidence
 from hushrec.files import PathLike
 from hushrec.market.gathering import PublicationsLike, gather_publications
-from hushrec.market.training import check_seed, train
+from hushrec.market.training import check_seed
 from hushrec.models import Model
 from hushrec.privacy.budget import check_epsilon
-from hushrec.privacy.mechanisms import choose_mechanism
-from hushrec.privacy.reports import draw_reports, read_ratings
+from hushrec.privacy.reports import read_ratings
 from hushrec.progress import task
-from hushrec.publication import Publication
-from hushrec.seller.exact import DEFAULT_MIN_COUNT
-from hushrec.seller.simulation import simulate_exact, simulate_private
 
 DEFAULT_MODELS = ("auto", "baseline", "svd")
 DEFAULT_LOCAL_EPSILON = 2.0
 _MOST_SELLERS = 1000
 _FEWEST_ROWS = 20
-_WITH_PAIRS = "with exact publications and pairs"
 
 
 def evaluate(
@@ -73,9 +62,13 @@ def evaluate(
         raise HushrecError("There is nothing to evaluate. Give a file of ratings, or --events FILE.")
     feedback = None if ratings is None else read_ratings(ratings, scale, step=step, columns=columns)
     acts = None if events is None else read_events(events, columns=event_columns)
-    everything = _all_pairs(feedback, acts)
+    everything = all_pairs(feedback, acts)
+    if everything.clear.sum() < _FEWEST_ROWS:
+        raise HushrecError(
+            f"An evaluation needs at least {_FEWEST_ROWS} true ratings or events. Reports cannot be tested on."
+        )
     catalog = None if items is None else read_catalog(items, item_column=item_column, known=everything.items.ids)
-    data = _Data(everything, feedback, acts, catalog, published, simulate_sellers, check_epsilon(epsilon), seed)
+    data = TrialData(everything, feedback, acts, catalog, published, simulate_sellers, check_epsilon(epsilon), seed)
     chosen = _named(models or (DEFAULT_MODELS if feedback else DEFAULT_MODELS[:1]))
     masks = make_folds(everything, split, folds, seed)
 
@@ -92,7 +85,7 @@ def evaluate(
         acts,
         catalog and catalog.details,
         catalog and catalog.items.names,
-        *(table for part in published for table in (part.items, part.pairs)),
+        *(table for part in published for table in (part.items, part.picks, part.pairs)),
     )
     checkpoints = Checkpoints(out, (options, *tables))
     totals: dict[tuple[str, str], Tallies] = {}
@@ -103,7 +96,7 @@ def evaluate(
             _add(totals, (BESTSELLER, ALONE), fold.score_bestsellers())
             for name, model in chosen.items():
                 for setting, inputs in settings.items():
-                    if setting == _WITH_PAIRS and not _reads_evidence(model):
+                    if setting == WITH_PAIRS and not reads_evidence(model):
                         continue
                     key = (number, name, setting, getattr(model, "__dict__", None))
                     _add(totals, (name, setting), checkpoints.get(key, partial(data.score, fold, model, inputs)))
@@ -116,10 +109,6 @@ def evaluate(
         report.save(out)
     checkpoints.clear()
     return report
-
-
-def _reads_evidence(model: Model) -> bool:
-    return getattr(model, "reads_evidence", False)
 
 
 def _named(models: Sequence[str | Model] | str | Model) -> dict[str, Model]:
@@ -135,84 +124,3 @@ def _named(models: Sequence[str | Model] | str | Model) -> dict[str, Model]:
 def _add(totals: dict[tuple[str, str], Tallies], key: tuple[str, str], tallies: Tallies) -> None:
     for metric, values in tallies.items():
         totals.setdefault(key, {})[metric] = totals.get(key, {}).get(metric, 0) + values
-
-
-def _all_pairs(ratings: Ratings | None, events: Ratings | None) -> Ratings:
-    """A pair is held out as a whole, so that its event cannot give its rating away."""
-    parts = [] if ratings is None else [ratings]
-    if events is not None:
-        parts.append(events if ratings is None else events.take(events.places_in(ratings) < 0))
-    everything = merge(parts)
-    if everything.clear.sum() < _FEWEST_ROWS:
-        raise HushrecError(
-            f"An evaluation needs at least {_FEWEST_ROWS} true ratings or events. Reports cannot be tested on."
-        )
-    return everything
-
-
-Inputs = Callable[[], tuple[Ratings | None, list[Publication]]]
-
-
-@dataclass(frozen=True)
-class _Data:
-    everything: Ratings
-    ratings: Ratings | None
-    events: Ratings | None
-    catalog: Catalog | None
-    published: list[Publication]
-    sellers: int
-    epsilon: float
-    seed: int
-
-    def _rows_of(self, part: Ratings | None, rows: Mask) -> Ratings | None:
-        return part and part.take(rows[part.places_in(self.everything)])
-
-    def fold(self, number: int, training: Mask, test: Mask) -> tuple[Fold, dict[str, Inputs]]:
-        """The fold, and for each setting the ratings and publications to train on. All come from training rows."""
-        everything = self.everything
-        has_rating = (
-            np.zeros(len(everything), bool) if self.ratings is None else everything.places_in(self.ratings) >= 0
-        )
-        rated = has_rating & everything.clear
-        party = party_of_each(len(everything), self.sellers, np.random.default_rng([self.seed, number, 3]))
-        fold = Fold(
-            everything, rated, training & ((party == self.sellers) | ~rated), test & everything.clear, self.seed
-        )
-        own = self._rows_of(self.ratings, fold.own)
-
-        def shares() -> Iterator[tuple[Ratings, str]]:
-            return (
-                (everything.take(training & rated & (party == seller)), f"seller-{seller + 1}")
-                for seller in range(self.sellers)
-            )
-
-        def private() -> list[Publication]:
-            random = np.random.default_rng([self.seed, number, 1])
-            listed = self.catalog.items if self.catalog else everything.items.ids
-            return [simulate_private(share, seller, listed, random) for share, seller in shares()]
-
-        def exact(*, pairs: bool) -> list[Publication]:
-            return [simulate_exact(share, seller, DEFAULT_MIN_COUNT, pairs=pairs) for share, seller in shares()]
-
-        settings: dict[str, Inputs] = {ALONE: lambda: (own, [])}
-        if self.published:
-            settings["with publications"] = lambda: (own, self.published)
-        if self.sellers:
-            settings["with private publications"] = lambda: (own, private())
-            settings["with exact publications"] = lambda: (own, exact(pairs=False))
-            settings[_WITH_PAIRS] = lambda: (own, exact(pairs=True))
-        if own and own.clear.any():
-            settings[f"local privacy at epsilon {self.epsilon:g}"] = lambda: (self._reported(own, number), [])
-        return fold, {name: cache(inputs) for name, inputs in settings.items()}
-
-    def _reported(self, own: Ratings, number: int) -> Ratings:
-        mechanism = choose_mechanism("auto", self.epsilon, own.scale)
-        random = np.random.default_rng([self.seed, number, 2])
-        return merge([draw_reports(own.take(own.clear), mechanism, random), own.take(~own.clear)])
-
-    def score(self, fold: Fold, model: Model, inputs: Inputs) -> Tallies:
-        ratings, publications = inputs()
-        events = self._rows_of(self.events, fold.own) if _reads_evidence(model) or ratings is None else None
-        return fold.score(
-            train(ratings, model, events=events, publications=publications, items=self.catalog, seed=self.seed)
-        )

@@ -32,6 +32,8 @@ class FilterOptions(TypedDict, total=False):
     """For each catalogue column, the value or values that an item must have."""
     max_per: Mapping[str, int] | None
     """For each catalogue column, the most items in a list that may share a value."""
+    within: "Filter | None"
+    """A filter made earlier, which the others narrow."""
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,22 @@ def build_filter(
     exclude: IdsLike | PathLike | None = None,
     where: Mapping[str, IdsLike] | None = None,
     max_per: Mapping[str, int] | None = None,
+    within: Filter | None = None,
 ) -> Filter:
-    allowed = state.item_basis != Basis.MEAN
+    if within and only is None and exclude is None and not where and not max_per:
+        return within
+    known = state.item_basis != Basis.MEAN
+    allowed = known & (within.allowed if within else True)
     if only is not None:
         listed = item_list(only, state.items)
         codes = state.items.find(listed)
-        usable = (codes >= 0) & allowed[codes]
+        usable = (codes >= 0) & known[codes]
         if not usable.all():
             log.warning(
                 "Left out candidates that the model does not know: %s.",
                 quote_some(listed.pick(np.flatnonzero(~usable))),
             )
-        allowed = np.zeros_like(allowed)
-        allowed[codes[usable]] = True
+        allowed &= np.bincount(codes[usable], minlength=len(allowed)) > 0
     if exclude is not None:
         codes = state.items.find(item_list(exclude, state.items))
         allowed[codes[codes >= 0]] = False
@@ -82,6 +87,8 @@ def build_filter(
     for name, values in (where or {}).items():
         allowed &= _matching(_detail(state, name, "--where"), IdColumn.of(values).ids)
 
+    if within and not max_per:
+        return Filter(allowed, within.groups, within.caps)
     caps = dict(max_per or {})
     groups = np.empty((len(caps), len(allowed)), np.int32)
     for row, (name, cap) in enumerate(caps.items()):

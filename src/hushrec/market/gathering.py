@@ -8,7 +8,7 @@ from hushrec.data.reading import is_path
 from hushrec.errors import HushrecError, quote
 from hushrec.files import PathLike, explain_os_error
 from hushrec.progress import track
-from hushrec.publication import Ledgered, Publication, read_publication
+from hushrec.publication import Privacy, Public, Publication, read_publication
 
 PublicationsLike = PathLike | Publication | Iterable[PathLike | Publication] | None
 
@@ -21,7 +21,7 @@ def gather_publications(sources: PublicationsLike) -> list[Publication]:
         given = isinstance(source, Publication)
         entry = ("a publication", source) if given else (str(source), read_publication(source))
         seller = entry[1].seller.casefold()
-        newest[seller] = newer(newest[seller], entry) if seller in newest else entry
+        newest[seller] = _newer(newest[seller], entry) if seller in newest else entry
     return [newest[seller][1] for seller in sorted(newest)]
 
 
@@ -39,14 +39,20 @@ def _files(source: PathLike | Publication) -> list[Any]:
     return files
 
 
-def newer(first: tuple[str, Publication], second: tuple[str, Publication]) -> tuple[str, Publication]:
+def supersedes(one: Privacy, other: Privacy) -> bool:
+    """Whether `one` is a later release from the same ledger."""
+    if isinstance(one, Public) or isinstance(other, Public):
+        return False
+    return bool(one.ledger) and one.ledger == other.ledger and (one.release or 0) > (other.release or 0)
+
+
+def _newer(first: tuple[str, Publication], second: tuple[str, Publication]) -> tuple[str, Publication]:
     """A seller counts once: copies merge, and a later release from one ledger replaces an earlier one."""
     one, other = first[1].privacy, second[1].privacy
     if one == other and first[1].scale == second[1].scale and first[1].items.equals(second[1].items):
         return second if first[1].pairs is None else first
-    if isinstance(one, Ledgered) and isinstance(other, Ledgered) and one.ledger and one.ledger == other.ledger:  # noqa: SIM102
-        if one.release != other.release:
-            return first if (one.release or 0) > (other.release or 0) else second
+    if supersedes(one, other) or supersedes(other, one):
+        return first if supersedes(one, other) else second
     raise HushrecError(
         f"{first[0]} and {second[0]} are both from the seller {quote(first[1].seller)}, and neither is a later "
         "release of the other. Remove one."

@@ -3,7 +3,7 @@
 import polars as pl
 from pydantic import ValidationError
 
-from hushrec.container import load_container, save_container
+from hushrec.container import pack, read_container, unpack
 from hushrec.data.ids import Ids
 from hushrec.errors import HushrecError
 from hushrec.files import PathLike
@@ -17,7 +17,7 @@ _STATE_ARRAYS = ("seen_starts", "seen_items", "item_basis", "general_scores")
 _REMEDY = "Copy it again, or train a new one."
 
 
-def save_state(state: State, path: PathLike) -> None:
+def pack_state(state: State) -> bytes:
     fitted = state.fitted
     if SAVED_KINDS.get(fitted.kind) is not type(fitted):
         raise HushrecError(
@@ -33,11 +33,15 @@ def save_state(state: State, path: PathLike) -> None:
         **{name: getattr(state, name) for name in _STATE_ARRAYS},
         **{_FITTED + name: array for name, array in fitted.arrays().items()},
     }
-    save_container(path, FORMAT, VERSION, parts)
+    return pack(FORMAT, VERSION, parts)
 
 
 def load_state(path: PathLike) -> State:
-    parts = load_container(path, FORMAT, VERSION, _REMEDY)
+    return unpack_state(read_container(path), path)
+
+
+def unpack_state(content: bytes, path: PathLike) -> State:
+    parts = unpack(content, path, FORMAT, VERSION, _REMEDY)
     parameters = {name.removeprefix(_FITTED): array for name, array in parts.items() if name.startswith(_FITTED)}
     try:
         return State(

@@ -14,11 +14,11 @@ from hushrec.data.ids import IdColumn, Ids, IdsLike
 from hushrec.data.ratings import Ratings, read_true_ratings
 from hushrec.data.reading import Source
 from hushrec.errors import HushrecError, quote_some
-from hushrec.files import PathLike
+from hushrec.files import PathLike, write_atomically
 from hushrec.market.basis import Basis, basis_words
 from hushrec.market.filters import Filter, FilterOptions, build_filter
 from hushrec.market.lists import Seen, check_length, top_items, top_of
-from hushrec.market.model_file import load_state, save_state
+from hushrec.market.model_file import load_state, pack_state
 from hushrec.market.similar import similar_scores
 from hushrec.market.state import State
 from hushrec.models.protocol import USES_ITEM, Fitted
@@ -74,7 +74,7 @@ class Recommender:
 
     def save(self, path: PathLike) -> None:
         """Write the model atomically, readable by its owner only."""
-        save_state(self.state, path)
+        write_atomically(path, pack_state(self.state), private=True)
 
     def predict(
         self,
@@ -142,9 +142,8 @@ class Recommender:
         """The same as `recommend`, a frame at a time, in bounded memory."""
         check_length(n)
         allowed = self.filter(**filters)
-        ratings = None if rated is None else read_true_ratings(rated, self.scale)
-        newcomers = self.newcomers(ratings)
-        everyone = self.state.users if ratings is None else ratings.users.ids
+        newcomers = self.newcomers(rated)
+        everyone = newcomers.ids if newcomers else self.state.users
         asked = IdColumn(everyone, np.arange(len(everyone), dtype=np.int32)) if users is None else IdColumn.of(users)
         size = max(1, _ROWS_PER_BATCH // max(1, min(n, allowed.count)))
         with task("Recommending", len(asked)) as advance:
@@ -174,20 +173,23 @@ class Recommender:
             return build_filter(self.state, **filters)
         return self._unfiltered
 
-    def newcomers(self, rated: Source | Ratings | None) -> Shoppers | None:
+    def newcomers(self, rated: Source | Ratings | Shoppers | None) -> Shoppers | None:
         """Fit users from their own rows, without changing the model. Those with no known item stay unknown."""
-        if rated is None:
-            return None
+        if rated is None or isinstance(rated, Shoppers):
+            return rated
         ratings = read_true_ratings(rated, self.scale)
+        rows = self.known_rows(ratings, self.scale.to_standard(ratings.values), ratings.users.ids)
+        return Shoppers(ratings.users.ids, self.state.fitted.fold_in(rows), Seen(rows.starts, rows.columns))
+
+    def known_rows(self, ratings: Ratings, values: Array, users: Ids) -> Rows:
+        """A row for each of `users`, with the `values` of the items that the model knows."""
         items = self._model_codes(ratings.items.codes_in(self.state.items))
         known = items >= 0
         if not known.all():
             unknown = ratings.items.take(~known).compacted().ids.names
             log.warning("Ignored ratings of items that the model does not know: %s.", quote_some(unknown))
-        shape = (len(ratings.users.ids), len(self.state.items))
-        values = self.scale.to_standard(ratings.values[known])
-        rows = Rows.from_sorted(ratings.users.codes[known], items[known], values, shape)
-        return Shoppers(ratings.users.ids, self.state.fitted.fold_in(rows), Seen(rows.starts, rows.columns))
+        shape = (len(users), len(self.state.items))
+        return Rows.from_sorted(ratings.users.codes_in(users)[known], items[known], values[known], shape)
 
     def estimate(self, users: IdColumn, items: IdColumn, newcomers: Shoppers | None = None) -> tuple[Doubles, Array]:
         """`predict` as arrays: the estimates and their Basis."""

@@ -16,7 +16,7 @@ import numpy as np
 import platformdirs
 
 from hushrec.arrays import Array
-from hushrec.container import load_container, save_container
+from hushrec.container import pack, read_container, unpack
 from hushrec.errors import HushrecError
 from hushrec.files import LEDGER_FORMAT, PathLike, explain_os_error, write_atomically
 
@@ -71,11 +71,11 @@ class Ledger:
 
     def save(self, path: Path) -> None:
         head = {name: value for name, value in vars(self).items() if name != "records"}
-        save_container(path, FORMAT, VERSION, {"head": head, **self.records})
+        write_atomically(path, pack(FORMAT, VERSION, {"head": head, **self.records}), private=True)
 
 
 def read_ledger(path: PathLike) -> Ledger:
-    records = load_container(path, FORMAT, VERSION, _REMEDY)
+    records = unpack(read_container(path), path, FORMAT, VERSION, _REMEDY)
     return Ledger(**records.pop("head"), records=records)
 
 
@@ -88,10 +88,8 @@ class HeldLedger:
     def commit(self) -> None:
         """Make the ledger durable. Nothing that it records may leave the process before this returns."""
         if self.replaces:
-            with explain_os_error("read", self.path):
-                earlier = self.path.read_bytes()
             backup = self.path.with_name(f"{self.path.name}.before-{self.ledger.id}")
-            write_atomically(backup, earlier, private=True)
+            write_atomically(backup, read_container(self.path), private=True)
             log.info("Kept the earlier ledger as %s.", backup)
         self.ledger.save(self.path)
 

@@ -17,7 +17,7 @@ from hushrec.models.threads import kernel, run_on_range
 
 _STRENGTH_STEPS = 200
 """A history holds strengths in bytes: this many stand for a purchase or a rating."""
-_LIKING_SLOPE = 0.85
+LIKING_SLOPE = 0.85
 """x / sqrt(1 + x^2) at this slope stays close to the normal curve, and needs no exponential."""
 
 
@@ -76,7 +76,7 @@ class Ranker(Fitted):
         if tastes := self.tastes:
             vectors = tastes.users[users]
             leads = vectors[:, 0] + np.float32((tastes.mean - self.liked) / tastes.deviation)
-            slopes = np.float32(_LIKING_SLOPE) * np.sqrt(tastes.user_noise[users, 0])
+            slopes = np.float32(LIKING_SLOPE) * np.sqrt(tastes.user_noise[users, 0])
             margins = dot_with_tiles(vectors[:, 1:], leads, tastes.tiles)
         else:
             margins, slopes = np.ones_like(scores), np.full(len(users), 1e6, np.float32)

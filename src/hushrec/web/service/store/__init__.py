@@ -1,0 +1,1 @@
+"""What the service keeps, in SQLite or PostgreSQL. Each module has the queries for one kind of thing."""
