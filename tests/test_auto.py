@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
-from helpers import hold_out, items, publication, rmse, table, two_camps, write
+from helpers import hold_out, items, publication, rmse, small_world, table, two_camps, write
 
 import hushrec
 from hushrec.data.generated import generate
@@ -258,3 +258,28 @@ def test_invented_pairs_cannot_put_an_item_on_every_list():
     )
     lists = hushrec.train(OWN, publications=[file]).recommend()
     assert lists.filter(item="item-299").height < 0.05 * lists["user"].n_unique()
+
+
+def test_a_short_honest_list_cannot_carry_an_unrated_item_into_every_list():
+    own = small_world().ratings.sample(600, seed=0)
+    best = own.group_by("item").agg(pl.col("rating").mean(), pl.len()).sort("len", "item").tail(10)
+    pushing = publication([*((item, rating, 10**6) for item, rating, _ in best.rows()), ("junk", 5, 10**6)])
+    lists = hushrec.train(own, publications=[pushing]).recommend(n=5)
+    assert len(lists.filter(item="junk")) < 0.1 * lists["user"].n_unique()
+
+
+def test_a_repeated_event_has_its_earliest_time_in_any_order():
+    rows = pl.DataFrame({"user": "a", "item": "x", "interaction": ["buy", "view", "buy"], "time": [3e9, 1e9, 2e9]})
+    assert [hushrec.read_events(frame).times()[0] for frame in (rows, rows.reverse())] == [2e9, 2e9]
+
+
+def test_a_model_of_events_scores_a_newcomer_from_events():
+    events = small_world().ratings.select("user", "item")
+    model, own = hushrec.train(events=events), events.filter(user="shopper-50")
+    assert model.recommend(rated=own).equals(model.recommend("shopper-50"))
+
+
+def test_a_cap_counts_each_listed_value():
+    world = small_world()
+    catalog = world.catalog.with_columns(tags=pl.format("{}|shared", "item"))
+    assert len(hushrec.train(world.ratings, items=catalog).recommend("shopper-50", max_per={"tags": 2})) == 2

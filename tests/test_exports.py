@@ -198,3 +198,42 @@ def test_a_preview_records_nothing_and_cannot_be_sent(options, command, monkeypa
     blank = {} if options else {"weight": None, "sum": None}
     assert json.loads(shown)["items"] == [row | blank for row in sent]
     assert json.loads(command(f"{line} --preview").out)["items"] == sent
+
+
+def test_one_odd_key_does_not_hide_a_change_of_key():
+    addresses = pl.DataFrame({"user": ["a@x.org", "b@x.org", "anonymous"], "item": "x", "rating": 5})
+    hushrec.publish(addresses, "a", exact=True)
+    with pytest.raises(HushrecError, match="customer key"):
+        hushrec.publish(addresses.with_columns(user=pl.int_range(3)), "a", exact=True)
+
+
+def test_a_row_of_customer_data_is_not_repeated_in_an_error(command):
+    write("r.csv", "Jane Doe,jane@x.org,mug,5,SECRET\n")
+    message = command("publish r.csv --seller a --out a.json --exact", fails=True).err
+    assert "no header" in message
+    assert "jane" not in message.lower()
+
+
+def test_a_key_that_only_late_lines_have_is_read():
+    rows = [{"user": n, "item": "x", "rating": 5, "more": {"state": 1}} for n in range(1500)]
+    write("r.jsonl", "\n".join(json.dumps(row | ({"Curated": "spam"} if row["user"] >= 1400 else {})) for row in rows))
+    assert len(read_seller_data("r.jsonl").ratings) == 1400
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Order Number,Email (Billing),SKU,Item #\n1,a@x.org,mug,1",
+        "order_id,billing_email,line_items\n1,a@x.org,mug x 2",
+        "order_id,customer_id,Product Item 1 id\n1,7,mug\n2,0,pot",
+    ],
+)
+def test_other_order_layouts(text):
+    assert read_seller_data(None, write("o.csv", text)).picks.items.ids.names == ["mug"]
+
+
+def test_an_export_is_not_overwritten_by_a_slip(command):
+    write("r.csv", "user,item,rating\na,x,1")
+    assert (
+        "would be lost" in command("publish r.csv --seller a --exact --out", write("o.csv", "orders"), fails=True).err
+    )

@@ -124,7 +124,9 @@ def test_top_items_equal_a_stable_sort(entries, n, cap):
     for item in sorted(np.flatnonzero(allowed), key=lambda item: -scores[item]):
         if groups[item] < 0 or sum(groups[expected] == groups[item]) < cap:
             expected.append(item)
-    best, _ = top_of(scores, n, Filter(allowed, groups[None], np.array([cap])))
+    grouped = np.flatnonzero(groups >= 0)
+    members = hushrec.models.Rows.from_sorted(grouped, groups[grouped], grouped, (len(groups), 3))
+    best, _ = top_of(scores, n, Filter(allowed, members, np.full(3, cap)))
     assert best[best >= 0].tolist() == expected[:n]
 
 

@@ -191,3 +191,56 @@ def test_any_json_ld_is_read_or_refused(product, figures):
     except HushrecError:
         return
     assert published.items["rating"].is_between(1, 5).all()
+
+
+@pytest.mark.parametrize(
+    ("ids", "shop"),
+    [
+        (
+            {"product_id": [10], "sku": ["red"]},
+            {
+                "ID": [10, 11, 12],
+                "SKU": ["tee", "red", "blue"],
+                "Parent": [None, "tee", "tee"],
+                "gtin": [None, gtin(7), gtin(1)],
+            },
+        ),
+        ({"sku": ["a"]}, {"sku": ["a"], "gtin": [gtin(7)], "brand": ["Acme"], "mpn": ["K9"]}),
+        ({"sku": ["a"]}, {"sku": ["a"], "brand": ["Acme"], "mpn": ["n/a"]}),
+        ({"sku": ["1001"]}, {"sku": ["1001"], "gtin": ["2000000000015"]}),
+    ],
+)
+def test_a_near_miss_is_no_match(ids, shop):
+    catalog = items("blue tee", "1001", gtin=[gtin(1), None], brand=["Acme"] * 2, mpn=["K9", "N/A"])
+    assert not set(matches(ids, catalog, shop).values()) & set(catalog["item"])
+
+
+def test_mapping_a_sku_leaves_the_product_with_that_database_id_alone():
+    shop = {"ID": [15, 20], "SKU": ["mug", "15"], "gtin": [gtin(1), None]}
+    mapping = pl.DataFrame({"seller_item": ["15"], "item": ["y"]})
+    found = matches(
+        {"product_SKU": shop["SKU"], "comment_post_ID": shop["ID"]}, items(*"xy", gtin=[gtin(1), None]), shop, mapping
+    )
+    assert found == {"mug": "x", "15": "y"}
+
+
+def test_a_corrected_match_moves_its_figure_without_exposing_a_newcomer():
+    def published(raters, item):
+        reviews = pl.DataFrame({"user": range(raters), "item": "own", "rating": [4] * 5 + [1] * (raters - 5)})
+        return hushrec.publish(
+            reviews, "s", exact=True, mapping=pl.DataFrame({"seller_item": ["own"], "item": item})
+        ).items.rows()
+
+    assert published(5, "x") == [("x", 4, 5)]
+    assert published(5, "y") == [("y", 4, 5)]
+    assert published(6, "z") == []
+    assert published(10, "z") == [("z", 2.5, 10)]
+
+
+def test_one_broken_block_does_not_spoil_a_page():
+    node = rated_product(None, 4) | {"name": "Mug \ud83d", "hasVariant": [{"gtin": gtin(9)}, {"gtin": gtin(1)}]}
+    blocks = ["", "{broken", f"//<![CDATA[\n{json.dumps(node)}\n//]]>"]
+    page = write("page", "".join(f'<script type="application/ld+json">{block}</script>' for block in blocks))
+    assert hushrec.import_rankings(page, "s", catalog=exports.catalog()).items["item"].to_list() == ["market-1"]
+    with pytest.raises(HushrecError, match="no schema"):
+        hushrec.import_rankings(write("page", "<!-- ld+json -->"), "s")

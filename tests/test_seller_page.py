@@ -58,6 +58,7 @@ def test_each_export_reaches_a_publication(page, vendor, ending):
 
 def test_by_keyboard_noise_is_drawn_once_and_only_when_asked(page):
     exports.export("amazon", ROWS).write_csv("reviews.csv")
+    page.on("filechooser", lambda chooser: None)  # from the start, as a listener takes effect a moment later
     page.get_by_label("The name that").focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Tab")

@@ -109,8 +109,15 @@ def test_limits_on_rate_and_size(tmp_path, monkeypatch):
 def test_schemathesis_finds_no_server_error(service):
     hushrec.upload(small_world().ratings, items=small_world().catalog, url=service.url, key=service.key)
     service.train()
-    line = f"run {service.url}/openapi.json --checks not_a_server_error --max-examples 10 --seed 1 --phases coverage,fuzzing"
-    options = ["--header", f"Authorization: Bearer {service.key}", "--exclude-path", "/v1/trainings"]
+    line = f"run {service.url}/openapi.json --checks not_a_server_error --max-examples 10 --seed 1"
+    options = [
+        "--phases",
+        "coverage,fuzzing",
+        "--header",
+        f"Authorization: Bearer {service.key}",
+        "--exclude-path",
+        "/v1/trainings",
+    ]
     result = subprocess.run(
         [sys.executable, "-m", "schemathesis.cli", *line.split(), *options], capture_output=True, text=True
     )

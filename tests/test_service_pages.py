@@ -63,7 +63,8 @@ def test_the_devices_list_is_pythons(page, shop):
         rate(page, ratings)
         rated = table([("ranker", *row) for row in ratings.items()]) if ratings else None
         expected = model.recommend("ranker", rated=rated, only=exported, exclude=["item-2"]).drop("user").to_dicts()
-        assert page.evaluate("shopper.recommend()") == [pytest.approx(row, rel=1e-4) for row in expected]
+        close = [row | {"score": pytest.approx(row["score"], rel=1e-4)} for row in expected]
+        assert page.evaluate("shopper.recommend()") == close
 
 
 def test_only_reports_leave_and_none_is_redrawn(page, shop):

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from statistics import NormalDist
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -15,7 +16,7 @@ from hushrec.data.ids import clean_id
 from hushrec.data.reading import as_utf8
 from hushrec.data.scale import Scale
 from hushrec.errors import HushrecError, quote
-from hushrec.files import MEGABYTE, PathLike, read_bytes, read_start, write_atomically
+from hushrec.files import MEGABYTE, PathLike, check_writable, read_bytes, read_start, write_atomically
 from hushrec.settings import Strict, check_format, first_problem
 
 FORMAT = "hushrec-publication"
@@ -200,6 +201,19 @@ def is_publication(path: PathLike) -> bool:
     """Whether a file looks like one, in any encoding and whole or not."""
     start = read_start(path).replace(b"\0", b"")
     return FORMAT.encode() in start or start.lstrip().startswith(b"{\n")
+
+
+def check_publication_place(out: PathLike | None) -> None:
+    """A slip in --out must not cost a seller an export."""
+    check_writable(out)
+    if (
+        out
+        and Path(out).exists()
+        and Path(out).suffix.lower() != ".json"
+        and read_start(out)
+        and not is_publication(out)
+    ):
+        raise HushrecError(f"{out} exists and is no publication, so it would be lost. Choose another --out.")
 
 
 @cache

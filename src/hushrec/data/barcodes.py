@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from stdnum import ean, isbn
 
+DESTROYED = "a spreadsheet destroyed the digits of its barcode; export it again, and do not re-save it"
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?E\+?\d+")
 _WHOLE_LENGTHS = (8, 12, 13, 14)
 _IN_STORE = re.compile(r"\d(2|02|04)|0{6}[02]")
@@ -25,7 +26,7 @@ def read_barcode(cell: str) -> Barcode:
     if not text:
         return Barcode()
     if _SCIENTIFIC.fullmatch(text):
-        return Barcode(note="a spreadsheet destroyed the digits of its barcode; export it again, and do not re-save it")
+        return Barcode(note=DESTROYED)
     digits = re.sub(r"[.,]0+$", "", text)
     if not re.fullmatch(r"[0-9]{6,13}[0-9X]", digits):
         return Barcode(note="its barcode is not a GTIN or an ISBN")

@@ -71,7 +71,9 @@ class Shape:
         usual = f"{USUAL_NAMES.get(role, '')} {self.also.get(role, '')}"
         for names in (simplify(role), *self.preferred.get(role, "").split(), usual):
             accepted = set(names.split()) - taken
-            if places := [place for place, name in enumerate(simple) if name in accepted]:
+            # "Item #" may be a line's number, so it has no claim above the usual names.
+            rank = [name in accepted and (names == usual or "#" not in header[at]) for at, name in enumerate(simple)]
+            if places := [place for place, fits in enumerate(rank) if fits]:
                 return places
         return []
 
@@ -105,8 +107,10 @@ class Shape:
             if len(places) > 1 and role in self.required:
                 raise AmbiguousColumn(f"{where}: more than one column could be the {role}", places, header, fix)
             if not places and (role in self.required or role in self.chosen):
+                if any("@" in name for name in header):
+                    raise self._no_header(where, len(header))  # the row is someone's data, and is not repeated
                 wanted = f"named {quote(self.chosen[role])}" if role in self.chosen else f"for the {role}"
-                hint = self.lacking.get(role, "") if role not in self.chosen else ""
+                hint = self.lacking.get(role, "") if role not in self.chosen and self.recognised(header) else ""
                 raise ColumnError(
                     f"{where}: there is no column {wanted}. {hint}The columns are {quote_some(list(header), 12)}. "
                     f"Name one {role!r} in the header" + (f", or pass {fix}." if fix else "."),
@@ -123,9 +127,17 @@ class Shape:
             return self.match([str(place + 1) for place in range(width)], f"{where} (no header)")
         in_order = self.required + self.optional
         if self.chosen or (width > len(in_order) + 1 and "rating" in self.required):
-            example = ",".join(f"{role}={place + 1}" for place, role in enumerate(self.required))
-            raise HushrecError(f"{where}: there is no header. Add one, or give positions, as in --columns {example}.")
+            raise self._no_header(where, width)
         return dict(zip(in_order, range(width), strict=False))
+
+    def _no_header(self, where: str, width: int) -> "ColumnError":
+        example = ",".join(f"{role}={place + 1}" for place, role in enumerate(self.required))
+        advice = (
+            f"Add one, or give positions, as in {self.fix.partition(' ')[0]} {example}."
+            if "=" in self.fix
+            else "Add one."
+        )
+        return ColumnError(f"{where}: there is no header. {advice}", distinct_names([""] * width))
 
 
 RATING_OR_CUSTOMER = Shape(

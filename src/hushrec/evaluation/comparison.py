@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from hushrec import models as known_models
 from hushrec.data.catalog import read_catalog
 from hushrec.data.columns import ColumnsLike
@@ -27,7 +29,7 @@ from hushrec.progress import task
 DEFAULT_MODELS = ("auto", "baseline", "svd")
 DEFAULT_LOCAL_EPSILON = 2.0
 _MOST_SELLERS = 1000
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _FEWEST_USERS = 20, 5
 
 
 def evaluate(
@@ -71,6 +73,14 @@ def evaluate(
     data = TrialData(everything, feedback, acts, catalog, published, simulate_sellers, check_epsilon(epsilon), seed)
     chosen = _named(models or (DEFAULT_MODELS if feedback else DEFAULT_MODELS[:1]))
     masks = make_folds(everything, split, folds, seed)
+    tested = np.any([test for _, test in masks], axis=0) & everything.clear
+    if len(np.unique(everything.users.codes[tested])) < _FEWEST_USERS:
+        raise HushrecError(
+            f"Fewer than {_FEWEST_USERS} users have a held-out row, which is too few to judge by. "
+            "Use more data, or --split random."
+        )
+    if simulate_sellers and 2 * len(everything) / (simulate_sellers + 2) < _FEWEST_ROWS:
+        raise HushrecError("So many --simulate-sellers would leave the marketplace almost no ratings. Use fewer.")
 
     options = (
         split,

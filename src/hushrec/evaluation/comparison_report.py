@@ -67,6 +67,11 @@ def comparison_report(totals: dict[tuple[str, str], Tallies], method: str, selle
         else "Publications are used as given. Do not evaluate with ones made from these same ratings.",
     ]
     verdict = [*_best_models(figures), *_effects(figures)]
+    if sellers:
+        verdict.append(
+            f"These figures are for a marketplace with {2 / (sellers + 2):.0%} of your ratings, whose lists also spend "
+            "places on what users rated at a seller. To choose a model, run without --simulate-sellers."
+        )
     return Report("Evaluation", verdict, [*filter(None, sections), Section("Method", notes)], results)
 
 

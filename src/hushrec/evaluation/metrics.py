@@ -57,7 +57,9 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        margin = _Z_95 * float(np.sqrt(np.square(self.influence).sum()))
+        # Close to Student's t, with the usual correction of the variance.
+        few_users = 1 + 2 / max(np.count_nonzero(self.influence) - 1.5, 0.25)
+        margin = _Z_95 * few_users * float(np.sqrt(np.square(self.influence).sum()))
         return self.mean - margin, self.mean + margin
 
 

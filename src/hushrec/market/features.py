@@ -13,7 +13,8 @@ def item_features(details: pl.DataFrame) -> Rows | None:
 
     Other numbers, and links, are left out: they are ids, or averages and counts that would leak held-out ratings.
     """
-    terms = [found for number, cells in enumerate(details) if (found := _terms(cells, number)) is not None]
+    by_name = details.select(sorted(details.columns))
+    terms = [found for number, cells in enumerate(by_name) if (found := _terms(cells, number)) is not None]
     if not terms:
         return None
     weights = (

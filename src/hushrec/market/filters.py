@@ -17,6 +17,7 @@ from hushrec.errors import HushrecError, quote, quote_some
 from hushrec.files import PathLike
 from hushrec.market.basis import Basis
 from hushrec.market.state import State
+from hushrec.models.rows import Rows
 from hushrec.models.simd import aligned_zeros
 from hushrec.models.threads import kernel
 
@@ -39,9 +40,10 @@ class FilterOptions(TypedDict, total=False):
 @dataclass(frozen=True)
 class Filter:
     allowed: Mask
-    groups: Codes
-    """A row per capped column, with each item's group or UNKNOWN."""
+    groups: Rows
+    """For each item, the capped groups that it is in."""
     caps: Array
+    """The most items that a list may have from each group."""
 
     @cached_property
     def count(self) -> int:
@@ -89,13 +91,24 @@ def build_filter(
 
     if within and not max_per:
         return Filter(allowed, within.groups, within.caps)
-    caps = dict(max_per or {})
-    groups = np.empty((len(caps), len(allowed)), np.int32)
-    for row, (name, cap) in enumerate(caps.items()):
+    rows, groups, caps = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], np.zeros(0, np.int64)
+    for name, cap in (max_per or {}).items():
         if not isinstance(cap, int | np.integer) or cap < 1:
             raise HushrecError(f"--max-per {name} needs a whole number from 1 up, not {quote(cap)}.")
-        groups[row] = IdColumn.of(_detail(state, name, "--max-per").str.to_lowercase()).codes
-    return Filter(allowed, groups, np.array([min(cap, len(allowed)) for cap in caps.values()], np.int64))
+        members = _parts(_detail(state, name, "--max-per")).to_frame("value").with_row_index().explode("value")
+        members = members.filter(pl.col("value") != "").unique()
+        labels = IdColumn.of(members["value"])
+        rows.append(members["index"].to_numpy())
+        groups.append(labels.codes + len(caps))
+        caps = np.append(caps, np.full(len(labels.ids), min(cap, len(allowed))))
+    owners, joined = np.concatenate(rows), np.concatenate(groups)
+    order = np.argsort(owners)
+    return Filter(allowed, Rows.from_sorted(owners[order], joined[order], order, (len(allowed), len(caps))), caps)
+
+
+def _parts(cells: pl.Series) -> pl.Series:
+    """A cell such as `a|b` has both values."""
+    return cells.str.normalize("NFC").str.to_lowercase().str.split("|").list.eval(pl.element().str.strip_chars())
 
 
 def _detail(state: State, name: str, option: str) -> pl.Series:
@@ -110,29 +123,32 @@ def _detail(state: State, name: str, option: str) -> pl.Series:
 def _matching(cells: pl.Series, values: Iterable[str]) -> Mask:
     """A cell matches as a whole or by one of its `|`-separated parts, in any letter case."""
     wanted = [value.lower() for value in values]
-    cells = cells.str.normalize("NFC").str.to_lowercase()
-    parts = cells.str.split("|").list.eval(pl.element().str.strip_chars().is_in(wanted)).list.any()
-    matches = (cells.is_in(wanted) | parts).fill_null(False)
+    whole = cells.str.normalize("NFC").str.to_lowercase().is_in(wanted)
+    matches = (whole | _parts(cells).list.eval(pl.element().is_in(wanted)).list.any()).fill_null(False)
     if not matches.any():
         log.warning("No item has %s in the column %s.", quote_some(wanted), quote(cells.name))
     return matches.to_numpy()
 
 
 @kernel
-def apply_caps(groups: Codes, caps: Array, items: Codes, scores: Floats, kept: Codes, kept_scores: Floats) -> None:
-    """Copy each sorted row, passing over items whose group is full."""
-    used = np.zeros(groups.shape, np.int32)
+def apply_caps(
+    starts: Array, groups: Codes, caps: Array, items: Codes, scores: Floats, kept: Codes, kept_scores: Floats
+) -> None:
+    """Copy each sorted row, passing over items that are in a full group."""
+    used = np.zeros(len(caps), np.int32)
     for row in range(len(items)):
         length = 0
         for place, item in enumerate(items[row]):
-            fits = item != UNKNOWN and length < kept.shape[1]
-            for column in range(len(caps)):
-                fits = fits and (groups[column, item] == UNKNOWN or used[column, groups[column, item]] < caps[column])
+            if item == UNKNOWN or length == kept.shape[1]:
+                break
+            own, fits = groups[starts[item] : starts[item + 1]], True
+            for group in own:
+                fits = fits and used[group] < caps[group]
             if fits:
                 kept[row, length], kept_scores[row, length] = item, scores[row, place]
                 length += 1
-                for column in range(len(caps)):
-                    used[column, groups[column, item]] += groups[column, item] != UNKNOWN
+                for group in own:
+                    used[group] += 1
         for item in kept[row, :length]:
-            for column in range(len(caps)):
-                used[column, groups[column, item]] = 0
+            for group in groups[starts[item] : starts[item + 1]]:
+                used[group] = 0

@@ -51,7 +51,7 @@ def top_items(
             shape = (len(block[1]), depth)
             deep = np.empty(shape, np.int32), np.empty(shape, np.float32)
             select_top(*block, *deep)
-            apply_caps(allowed.groups, allowed.caps, *deep, items[part], scores[part])
+            apply_caps(allowed.groups.starts, allowed.groups.columns, allowed.caps, *deep, items[part], scores[part])
 
     if n:
         run_all(fill, range(0, len(rows), size))

@@ -13,6 +13,8 @@ from hushrec.publication import Publication
 _CUSTOMER_WORTH = 0.2
 """A seller's customer, next to one of the marketplace's own."""
 _MOST_SHOPPERS = 20
+_SHOPPERS_PER_OWN_PICK = 3
+"""One seller's word cannot go far beyond what the marketplace has seen of an item."""
 _MOST_TIES = 10
 """The most that an item's correlations with others may add up to, so that it cannot be tied to everything."""
 _PAIRS_CHECKED = 2000
@@ -43,6 +45,7 @@ def pooled_pairs(
 
         weight = _agreement(listed[both], own)
         shoppers = weight * (ties > 0) / (1 / (_CUSTOMER_WORTH * counts) + 1 / _MOST_SHOPPERS)
+        shoppers = np.minimum(shoppers, _SHOPPERS_PER_OWN_PICK * (own.transposed.counts[listed] + 0.5))
         diagonal[listed] += shoppers
         ends += [listed[both], listed[both[::-1]]]
         values += [correlations * np.sqrt(shoppers[both].prod(axis=0))] * 2

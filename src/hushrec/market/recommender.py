@@ -10,17 +10,20 @@ import numpy as np
 import polars as pl
 
 from hushrec.arrays import UNKNOWN, Array, Codes, Doubles, Floats
+from hushrec.data.events import read_events
 from hushrec.data.ids import IdColumn, Ids, IdsLike
 from hushrec.data.ratings import Ratings, read_true_ratings
 from hushrec.data.reading import Source
 from hushrec.errors import HushrecError, quote_some
 from hushrec.files import PathLike, write_atomically
 from hushrec.market.basis import Basis, basis_words
+from hushrec.market.denoising import denoise
 from hushrec.market.filters import Filter, FilterOptions, build_filter
 from hushrec.market.lists import Seen, check_length, top_items, top_of
 from hushrec.market.model_file import load_state, pack_state
 from hushrec.market.similar import similar_scores
 from hushrec.market.state import State
+from hushrec.models.auto.ranking import Ranker
 from hushrec.models.protocol import USES_ITEM, Fitted
 from hushrec.models.rows import Rows
 from hushrec.progress import task
@@ -177,11 +180,21 @@ class Recommender:
         """Fit users from their own rows, without changing the model. Those with no known item stay unknown."""
         if rated is None or isinstance(rated, Shoppers):
             return rated
+        if not self.estimates_ratings and not isinstance(rated, Ratings):
+            events = read_events(rated)
+            return self.refitted(events.users.ids, Ratings.none(self.scale), events)
         ratings = read_true_ratings(rated, self.scale)
-        rows = self.known_rows(ratings, self.scale.to_standard(ratings.values), ratings.users.ids)
-        return Shoppers(ratings.users.ids, self.state.fitted.fold_in(rows), Seen(rows.starts, rows.columns))
+        return self.refitted(ratings.users.ids, ratings)
 
-    def known_rows(self, ratings: Ratings, values: Array, users: Ids) -> Rows:
+    def refitted(self, users: Ids, ratings: Ratings, events: Ratings | None = None) -> Shoppers:
+        """`ratings` may hold reports. Only `auto` takes events."""
+        rows, fitted = self._known_rows(ratings, denoise(ratings).expected, users), self.state.fitted
+        if events and isinstance(fitted, Ranker):
+            folded = fitted.fold_in(rows, self._known_rows(events, events.values, users))
+            return Shoppers(users, folded, Seen(folded.seen_starts, folded.seen_items))
+        return Shoppers(users, fitted.fold_in(rows), Seen(rows.starts, rows.columns))
+
+    def _known_rows(self, ratings: Ratings, values: Array, users: Ids) -> Rows:
         """A row for each of `users`, with the `values` of the items that the model knows."""
         items = self._model_codes(ratings.items.codes_in(self.state.items))
         known = items >= 0

@@ -81,6 +81,9 @@ def train(
         raise HushrecError(
             "There are no ratings to train on. Give a file with rows of user, item, rating, or --events FILE."
         )
+    if len(own) and len(acts) and (acts.items.codes_in(own.items.ids) < 0).all():
+        examples = quote(own.items.ids.names[0]), quote(acts.items.ids.names[0])
+        log.warning("The ratings and the events share no item. Check that ids such as %s and %s are alike.", *examples)
     users, picked = _joined(own.users.ids, acts.users.ids), _joined(own.items.ids, acts.items.ids)
     catalog = None if items is None else read_catalog(items, item_column=item_column, known=picked)
     told = (publication.customer_counts() if weighs else publication.clear_of_noise() for publication in published)

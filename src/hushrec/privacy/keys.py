@@ -23,9 +23,10 @@ def canonical(column: IdColumn) -> IdColumn:
 
 
 def key_kind(customers: Ids) -> str | None:
-    """The same people would be counted twice if a seller went from e-mail addresses to numbers. None if mixed."""
-    kinds = {"e-mail address" if "@" in name else "id" for name in customers}
-    return kinds.pop() if len(kinds) == 1 else None
+    """What most keys are. The same people would be counted twice if a seller went from addresses to numbers."""
+    if not len(customers):
+        return None
+    return "e-mail address" if 2 * sum("@" in name for name in customers) >= len(customers) else "id"
 
 
 def has_addresses(ids: Ids) -> bool:

@@ -71,9 +71,9 @@ class ExactMode:
         rematched: bool = False,
     ) -> bool:
         records = ledger.records
-        thawed = {"": self._thaw(ledger, "", ratings, self.figures, RANKED)}
+        thawed = {"": self._thaw(ledger, "", ratings, self.figures, RANKED, rematched and len(ratings) > 0)}
         if picks is not None:
-            thawed[_PICKS] = self._thaw(ledger, _PICKS, picks, self.pick_counts, PICKED)
+            thawed[_PICKS] = self._thaw(ledger, _PICKS, picks, self.pick_counts, PICKED, rematched and len(picks) > 0)
         prefix, starting = _PICKS if f"{_PICKS}items" in records else "", "pairs" not in records
         if not self.pairs or not (starting or len(thawed.get(prefix, ()))) or f"{prefix}items" not in records:
             return any(map(len, thawed.values()))
@@ -86,7 +86,13 @@ class ExactMode:
         return True
 
     def _thaw(
-        self, ledger: Ledger, prefix: str, rows: Ratings, figures: Callable[[Ratings], pl.DataFrame], schema: pl.Schema
+        self,
+        ledger: Ledger,
+        prefix: str,
+        rows: Ratings,
+        figures: Callable[[Ratings], pl.DataFrame],
+        schema: pl.Schema,
+        rematched: bool,
     ) -> pl.Series:
         """Refresh the items that have `min_count` people who were never counted for them, and return them."""
         records = ledger.records
@@ -100,27 +106,44 @@ class ExactMode:
         today = pl.DataFrame(
             {"customer": ledger.pseudonyms(rows.users.ids)[rows.users.codes], "item": rows.items.text()}
         )
-        arrivals = today.join(counted, on=["customer", "item"], how="anti").filter(
-            pl.len().over("item") >= self.min_count
+        uncounted, lost = (
+            one.join(other, on=["customer", "item"], how="anti") for one, other in ((today, counted), (counted, today))
         )
-        if arrivals.is_empty():
-            return arrivals["item"]
-        thawed = pl.col("item").is_in(arrivals["item"].unique().implode())
-        items = pl.concat([frozen.filter(~thawed), figures(rows).filter(thawed)]).sort("item")
-        counted = pl.concat([counted, arrivals])
+        # Whoever seems to have moved from another item is no newcomer: the two figures could be subtracted.
+        arrivals = uncounted.join(lost, on="customer", how="anti") if self.min_count > 1 else uncounted
+        due = arrivals.filter(pl.len().over("item") >= self.min_count)["item"].unique()
+        gone = frozen.filter(~pl.col("item").is_in(rows.items.ids.names))
+        if rematched:
+            records[f"{prefix}withdrawn"] = gone["item"].to_list()
+        if due.is_empty() and gone.is_empty():
+            return due
+        current = figures(rows)
+        renamed = current.join(gone, on=schema.names()[1:], how="semi").join(frozen, on="item", how="anti")
+        due = pl.concat([due, renamed["item"]]).unique()
+        if due.is_empty():
+            return due
+        thawed = pl.col("item").is_in(due.implode())
+        records[f"{prefix}withdrawn"] = sorted(set(records.get(f"{prefix}withdrawn", ())) - set(due))
+        items = pl.concat([frozen.filter(~thawed), current.filter(thawed)]).sort("item")
+        counted = pl.concat([counted, uncounted.filter(thawed)])
         records |= {
             f"{prefix}items": items.to_dict(as_series=False),
             f"{prefix}customers": counted["customer"].to_numpy(),
             f"{prefix}customer_items": counted["item"].cast(pl.Enum(items["item"])).to_physical().to_numpy(),
         }
-        return arrivals["item"].unique()
+        return due
 
     def released_picks(self, ledger: Ledger) -> pl.DataFrame | None:
-        counts = ledger.records.get(f"{_PICKS}items")
-        return counts and pl.DataFrame(counts, schema=PICKED)
+        return _current(ledger, _PICKS, PICKED) if f"{_PICKS}items" in ledger.records else None
 
     def released(self, ledger: Ledger) -> pl.DataFrame:
-        return pl.DataFrame(ledger.records.get("items"), schema=RANKED)
+        return _current(ledger, "", RANKED)
 
     def released_pairs(self, ledger: Ledger) -> pl.DataFrame:
         return pl.DataFrame(ledger.records.get("pairs"), schema=PAIRS)
+
+
+def _current(ledger: Ledger, prefix: str, schema: pl.Schema) -> pl.DataFrame:
+    """Without the items that changed matches have left with no product."""
+    frozen = pl.DataFrame(ledger.records.get(f"{prefix}items"), schema=schema)
+    return frozen.filter(~pl.col("item").is_in(ledger.records.get(f"{prefix}withdrawn", [])))

@@ -27,9 +27,19 @@ class Rule:
     drop: str = ""
     beside: str = ""
     """A column that must be there too, where the first has a name that other files use for other things."""
+    as_customer: bool = False
+    """Whether it holds only where that column is the customer's."""
 
 
+_GUESTS = Rule(
+    "userid customerid customeruser",
+    "of guests, who cannot be told apart",
+    drop="0",
+    beside="commentpostid commentapproved orderid",
+    as_customer=True,
+)
 _REVIEW_RULES = (
+    _GUESTS,
     Rule("curated", "marked as spam", drop="spam"),  # Judge.me
     Rule("reviewstatus", "not published", keep="published approved"),  # Yotpo
     Rule("productid productsku", "about the shop, not a product", drop="yotpositereviews"),
@@ -41,6 +51,7 @@ _REVIEW_RULES = (
     Rule("published", "not published", drop="false no 0"),
 )
 _ORDER_RULES = (
+    _GUESTS,
     Rule("cancelledat canceledat", "of cancelled orders", keep="-"),  # Shopify
     Rule("financialstatus", "of refunded or voided orders", drop="refunded voided expired"),
     Rule(  # WooCommerce
@@ -85,7 +96,10 @@ _REVIEWS = replace(
 _ORDERS = replace(
     EVENTS,
     extra=_pattern(_ORDER_RULES, ORDERED_PRODUCTS, _ORDER_NAME, _PACKED, _NUMBERED),
-    preferred={"user": _CUSTOMERS, "item": f"{ORDERED_PRODUCTS} lineitems lineitem1 orderitem1 productitem1sku"},
+    preferred={
+        "user": _CUSTOMERS,
+        "item": f"{ORDERED_PRODUCTS} lineitems lineitem1 orderitem1 productitem1sku productitem1id",
+    },
 )
 
 
@@ -121,7 +135,7 @@ def read_orders(source: Source, columns: ColumnsLike) -> Export:
     table = _kept(_filled_down(read_table(source, shape)), _ORDER_RULES)
     if re.fullmatch(f"{_PACKED}|{_NUMBERED}", simplify(table.roles["item"])):
         Export(table, [table.roles["item"]]).describe()
-        return Export(_row_per_item(table), ["sku", "product_id"])
+        return Export(_row_per_item(table), ["sku", "product_id", "lineitem_name"])
     export = Export.of(table, shape, ORDERED_PRODUCTS)
     export.describe()
     return export
@@ -138,6 +152,8 @@ def _kept(table: Table, rules: tuple[Rule, ...]) -> Table:
     filled = table.frame.select(pl.any_horizontal(named).fill_null(False)).to_series().to_numpy()
     for rule in rules:
         for column in table.named(rule.column) if not rule.beside or table.named(rule.beside) else ():
+            if rule.as_customer and column != table.roles["user"]:
+                continue
             cells, keep, drop = table.ids_in(column), rule.keep.split(), rule.drop.split()
             fits = np.array([word in keep if keep else word not in drop for word in map(_word, [*cells.ids, ""])])
             if count := int((kept & filled & ~fits[cells.codes]).sum()):
@@ -165,25 +181,23 @@ def _filled_down(table: Table) -> Table:
 
 def _row_per_item(table: Table) -> Table:
     """A WooCommerce order may be one row, with cells such as `product_id:15|sku:A1` or with numbered columns."""
-    frame = table.frame.with_row_index("row number")
-    parts = []
+    frame, nothing = table.frame.with_row_index("row number"), pl.lit(None, pl.String)
+    parts, entry = [], pl.col("entry").str
     for column in table.frame.columns:
         if re.fullmatch(_PACKED, simplify(column)):
             entries = _text(column).str.replace_all(r"\},\s*\{", ";").str.split(";").alias("entry")
-            entry = pl.col("entry").str
-            parts.append(
-                frame.select("row number", entries)
-                .explode("entry")
-                .select(
-                    "row number",
-                    sku=entry.extract(r'(?:^|[|,{])\s*"?sku"?\s*:\s*"?([^|"]+)'),
-                    product_id=entry.extract(r'product_id"?\s*:\s*"?(\d+)'),
-                )
-            )
-    for column in () if parts else table.frame.columns:
-        if (numbered := re.fullmatch(_NUMBERED, simplify(column))) and numbered[2] == "sku":
-            product_id = next(map(_text, table.named(f"productitem{numbered[1]}id")), pl.lit(None, pl.String))
-            parts.append(frame.select("row number", sku=_text(column), product_id=product_id))
-    items = pl.concat(parts).filter(pl.any_horizontal(pl.col("sku", "product_id").is_not_null()))
+            has_fields = _text(column).str.contains(r'(sku|product_id)"?\s*:').alias("has fields")
+            exploded = frame.select("row number", entries, has_fields).explode("entry")
+            ids = {
+                "sku": entry.extract(r'(?:^|[|,{])\s*"?sku"?\s*:\s*"?([^|"]+)'),
+                "product_id": entry.extract(r'product_id"?\s*:\s*"?(\d+)'),
+                "lineitem_name": pl.when(~pl.col("has fields")).then(entry.replace(r" x \d+\s*$", "")),
+            }
+            parts.append(exploded.select("row number", **ids))
+    numbered = (re.fullmatch(_NUMBERED, simplify(column)) for column in table.frame.columns)
+    for number in () if parts else dict.fromkeys(found[1] for found in numbered if found):
+        sku, own_id = (next(map(_text, table.named(f"productitem{number}{kind}")), nothing) for kind in ("sku", "id"))
+        parts.append(frame.select("row number", sku=sku, product_id=own_id, lineitem_name=nothing))
+    items = pl.concat(parts).filter(pl.any_horizontal(pl.exclude("row number").is_not_null()))
     rows = table.take(items["row number"].to_numpy())
-    return replace(rows, frame=rows.frame.with_columns(items["sku"], items["product_id"]))
+    return replace(rows, frame=rows.frame.with_columns(items.drop("row number")))

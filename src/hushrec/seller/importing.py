@@ -14,7 +14,16 @@ from hushrec.data.scale import Scale, ScaleLike
 from hushrec.data.table import Table
 from hushrec.errors import HushrecError, quote, quote_some
 from hushrec.files import PathLike, refuse_overwriting
-from hushrec.publication import DECIMALS, MOST_RATINGS, RANKED, Public, Publication, check_items, seller_name
+from hushrec.publication import (
+    DECIMALS,
+    MOST_RATINGS,
+    RANKED,
+    Public,
+    Publication,
+    check_items,
+    check_publication_place,
+    seller_name,
+)
 from hushrec.seller.inputs import ProductFiles, refuse_addresses
 from hushrec.seller.mappings import Matches
 from hushrec.seller.pages import are_pages, read_pages
@@ -51,6 +60,7 @@ def import_rankings(
     """A publication from a table of `item,rating[,count]`, or from saved pages. Nothing else in them is kept."""
     files = ProductFiles(catalog, products, mapping, item_column)
     refuse_overwriting(out, [rankings, unmatched, *files.sources])
+    check_publication_place(out)
     publication, matches = read_rankings(rankings, seller, files, scale, columns)
     matches.save_unmatched(unmatched)
     if publication.items.is_empty():

@@ -63,6 +63,12 @@ class SellerData:
     tables: dict[str, Table] = field(repr=False)
     """The `ratings` and the `events` as they were read."""
 
+    @property
+    def fingerprint(self) -> str:
+        """Of all that decides how rows are matched and read. It has nothing of the rows."""
+        columns = {name: [table.roles.get(role) for role in ("item", "rating")] for name, table in self.tables.items()}
+        return f"{self.matches.matcher.fingerprint} {columns}"
+
 
 def read_seller_data(
     ratings: Source | None,
@@ -104,7 +110,7 @@ def read_seller_data(
                 "The first column was taken as the customer. If it is the item, send nothing, and add a header."
             )
     if "events" in parties:
-        picks = _bought_or_rated(events_from(tables["events"], *parties["events"]), own)
+        picks = _bought_or_rated(events_from(tables["events"], *parties["events"], orders=True), own)
     if listed is not None or files.mapping is not None:
         matches.describe()
     return SellerData(own, picks, listed, matches, next(iter(kinds), None), tables)

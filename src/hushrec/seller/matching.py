@@ -4,6 +4,7 @@ A row's match depends on that row and on the product files alone, never on other
 """
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +12,13 @@ from functools import cached_property
 
 import polars as pl
 
+from hushrec.data.barcodes import DESTROYED
 from hushrec.data.catalog import Catalog
 from hushrec.data.table import Table
-from hushrec.errors import quote
-from hushrec.seller.products import Key, Product, index_by_key, products_in
+from hushrec.errors import quote, quote_some
+from hushrec.seller.products import BY_PART_NUMBER, Key, Product, index_by_key, products_in
+
+log = logging.getLogger(__name__)
 
 SAME_ID, MAPPING = "same id", "mapping"
 _KINDS = ("any", "sku", "handle", "id", "asin")
@@ -58,7 +62,10 @@ class Matcher:
         yield self._mapped(keys)
         if self._listed is None:
             yield Match(keys[0].value, SAME_ID)
-        yield from (self._agreed(group) for group in groups)
+        for group in groups:
+            yield self._agreed(group)
+            if all(product.gtins for product in group):
+                break  # its own barcode has spoken, and a sibling's must not
         described = [product for group in groups for product in group]
         yield self._same_id([key for key in keys if key == keys[0] or not key.is_serial], described)
         # An id may itself be a code, as when a bookshop's SKUs are ISBNs.
@@ -67,7 +74,7 @@ class Matcher:
                 yield found if found.item else None
 
     def _products_of(self, keys: Sequence[Key]) -> Iterator[list[Product]]:
-        yield from (self._by_key[key] for key in keys if key in self._by_key)
+        yield from (self._by_key[key] for key in sorted(keys, key=lambda key: key.kind != "sku") if key in self._by_key)
         for key in keys:
             if key.kind not in self._kinds and (key == keys[0] or not key.is_serial):
                 kinds = [kind for kind in _KINDS if Key(kind, key.value) in self._by_key]
@@ -76,7 +83,8 @@ class Matcher:
     def _mapped(self, keys: Sequence[Key]) -> Match | None:
         for key in keys:
             # Beside a numeric SKU, a mapped number may be another product's SKU and not this one's database id.
-            if key.value in self._mapping and (key == keys[0] or not (key.is_serial and keys[0].is_serial)):
+            unclear = key.is_serial and (keys[0].is_serial or Key("sku", key.value) in self._by_key)
+            if key.value in self._mapping and (key == keys[0] or not unclear):
                 item = self._mapping[key.value]
                 if self._listed is None or item in self._listed:
                     return Match(item, MAPPING)
@@ -98,19 +106,24 @@ class Matcher:
     def _by_code(self, product: Product) -> Match | None:
         problem = next((barcode.note for barcode in product.barcodes if barcode.note and not barcode.gtin), "")
         for how, code in product.codes:
-            items = self._coded.get((how, code), ())
+            items = self._coded.get((how, code), set())
+            if how == "barcode" and items:
+                items = items.union(*(self._coded.get((how, other), ()) for other in product.gtins))
+            if how == BY_PART_NUMBER and product.gtins:
+                items = {item for item in items if item not in self._barcodes_of}
             if len(items) == 1:
                 repaired = any(barcode.gtin == code and barcode.note for barcode in product.barcodes)
                 return Match(next(iter(items)), how, repaired=repaired)
-            problem = problem or (f"several items share its {how}" if items else f"no item has its {how}")
+            problem = problem or (f"several items have its {how}" if items else f"no item has its {how}")
         return Match("", problem) if problem else None
 
     def _same_id(self, keys: Iterable[Key], described: list[Product]) -> Match | None:
         for key in keys:
             if key.kind != "name" and key.value in (self._listed or ()):
-                mine = {barcode.gtin for product in described for barcode in product.barcodes} - {""}
+                mine = {gtin for product in described for gtin in product.gtins}
                 theirs = self._barcodes_of.get(key.value) if mine else None
-                if (theirs and not mine & theirs) or (key.is_serial and self._numbers_are_own):
+                coded = any(product.barcode_cells for product in described)
+                if (theirs and not mine & theirs) or (key.is_serial and (coded or self._numbers_are_own)):
                     return Match("", "the catalogue's item with this id seems to be another product")
                 return Match(key.value, SAME_ID)
         return None
@@ -118,7 +131,7 @@ class Matcher:
     @cached_property
     def _coded(self) -> dict[tuple[str, str], set[str]]:
         """The catalogue's items, by each of their codes."""
-        index = defaultdict(set)
+        index, destroyed = defaultdict(set), []
         if self._catalog is not None:
             names = pl.Series(self._catalog.items.names, dtype=pl.String)
             frame = pl.DataFrame({**self._catalog.details.to_dict(), "catalogue id": names})
@@ -129,6 +142,11 @@ class Matcher:
                     )
                 for code in product.codes:
                     index[code].add(item)
+                destroyed += [item for barcode in product.barcodes if barcode.note == DESTROYED]
+        if destroyed:
+            log.warning(
+                "In the catalogue, a spreadsheet destroyed the barcodes of %s. Ask for it again.", quote_some(destroyed)
+            )
         return dict(index)
 
     @cached_property

@@ -3,7 +3,8 @@
 import logging
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,11 +85,9 @@ def _pages(place: Source) -> list[Any]:
 
 def _rows(page: Source, scale: Scale) -> Iterator[tuple[Any, ...]]:
     text = as_utf8(read_file(page, MOST_PAGE_BYTES), str(page)).strip()
-    try:
-        nodes = list(_nodes(from_json(text) if text.startswith((b"{", b"[")) else _embedded(text)))
-    except (ValueError, RecursionError) as error:
-        problem = "it is nested past the limit of 200 levels" if isinstance(error, RecursionError) else error
-        raise HushrecError(f"{page}: its JSON-LD is not valid ({problem}). Save the page again.") from None
+    nodes, problem = _read_blocks(text)
+    if problem and not any("aggregateRating" in node or "itemReviewed" in node for node in nodes):
+        raise HushrecError(f"{page}: its JSON-LD is not valid ({problem}). Use a table of item, rating, count instead.")
     by_id: dict[str, Node] = {}
     for node in nodes:
         by_id.setdefault(_text(node.get("@id")), {}).update(node)
@@ -115,12 +114,28 @@ def _rows(page: Source, scale: Scale) -> Iterator[tuple[Any, ...]]:
                 raise HushrecError(f"{page}: the rating of {quote(ids[0])} cannot be read, as {error}.") from None
 
 
-def _embedded(html: bytes) -> list[Any]:
-    if b"ld+json" not in html:
-        return []
-    from extruct.jsonld import JsonLdExtractor
+def _read_blocks(text: bytes) -> tuple[list[Node], str]:
+    """The nodes of every block that can be read, and what is wrong with another. Apps add blocks of their own."""
+    nodes: list[Node] = []
+    problem = ""
+    for read in [partial(from_json, text)] if text.startswith((b"{", b"[")) else _embedded(text):
+        try:
+            nodes += list(_nodes(read()))
+        except RecursionError:
+            problem = "it is nested past the limit of 200 levels"
+        except (ValueError, IndexError) as error:
+            problem = str(error)
+    return nodes, problem
 
-    return list(JsonLdExtractor().extract(html))
+
+def _embedded(html: bytes) -> Iterator[Callable[[], Any]]:
+    if b"ld+json" in html:
+        from extruct.jsonld import JsonLdExtractor
+        from extruct.utils import parse_html
+
+        for script in parse_html(b"<html>" + html, "UTF-8").iter("script"):
+            script.text = re.sub(r"(//|/\*)?\s?(<!\[CDATA\[|\]\]>)(\s?\*/)?", "", script.text or "")
+            yield partial(JsonLdExtractor().extract_items, script)
 
 
 def _nodes(value: Any) -> Iterator[Node]:
@@ -138,7 +153,7 @@ def _first(value: Any) -> Any:
 def _text(value: Any) -> str:
     value = _first(value)
     value = value.get("@value") if isinstance(value, dict) else value
-    return clean_id(value) if isinstance(value, str | int | float) else ""
+    return clean_id(value).encode(errors="replace").decode() if isinstance(value, str | int | float) else ""
 
 
 def _types(node: Node) -> set[str]:
@@ -150,10 +165,13 @@ def _ids(product: Node, offer: Node, brand: Node) -> tuple[str, ...]:
     def field(*names: str) -> str:
         return next(filter(None, (_text(node.get(name)) for node in (product, offer) for name in names)), "")
 
-    handle = re.split("[?#]", field("url"))[0].rstrip("/").rpartition("/")[2]
-    ids = field("sku"), field("productID", "productGroupID"), handle, field("asin"), field(*_BARCODE_KEYS)
+    handle = field("url").partition("#")[0].rstrip("/").rpartition("/")[2]
+    handle = handle if re.match(r"[^?]*\.(php|aspx?|jsp)\?", handle) else handle.partition("?")[0]
+    kin = [product, offer, *_nodes([product.get("offers"), product.get("hasVariant")])]
+    barcodes = list(dict.fromkeys(filter(None, (_text(node.get(name)) for node in kin for name in _BARCODE_KEYS))))
+    ids = field("sku"), field("productID", "productGroupID"), handle, field("asin"), "|".join(barcodes)
     details = _text(brand.get("name")), field("mpn"), _text(product.get("name"))
-    first = next(filter(None, (*ids[:2], ids[4], ids[3], handle, *details[1:])), "")
+    first = next(filter(None, (*ids[:2], *barcodes, ids[3], handle, *details[1:])), "")
     return first, *ids, *details
 
 

@@ -30,6 +30,8 @@ _BARCODES = (
 )
 _BRANDS = "brand brands vendor manufacturer"
 _PART_NUMBERS = "mpn partnumber manufacturerpartnumber googleshoppingmpn modelnumber"
+_NO_PART_NUMBER = ("", "0", "na", "none", "null", "unknown", "doesnotapply", "notapplicable")
+BY_PART_NUMBER = "brand and part number"
 PRODUCT_COLUMNS = "|".join(f"{' '.join(_KIND_OF)} {_BARCODES} {_BRANDS} {_PART_NUMBERS} parent".split())
 _PRODUCTS = Shape(("item",), extra=PRODUCT_COLUMNS, preferred={"item": " ".join(_KIND_OF)}, fix="")
 
@@ -68,8 +70,12 @@ class Product:
         """What identifies it in any shop, the surest first."""
         yield from (("barcode", barcode.gtin) for barcode in self.barcodes if barcode.gtin)
         yield from (("ASIN", key.value.upper()) for key in self.keys if key.kind == "asin")
-        if simplify(self.brand) and simplify(self.part_number):
-            yield "brand and part number", f"{simplify(self.brand)} {simplify(self.part_number)}"
+        if simplify(self.brand) and simplify(self.part_number) not in _NO_PART_NUMBER:
+            yield BY_PART_NUMBER, simplify(self.brand) + " " + re.sub(r"[\s_/-]", "", self.part_number.casefold())
+
+    @property
+    def gtins(self) -> set[str]:
+        return {barcode.gtin for barcode in self.barcodes} - {""}
 
 
 def products_in(table: Table) -> list[Product]:

@@ -13,11 +13,20 @@ from hushrec.data.ids import Ids
 from hushrec.data.reading import Source
 from hushrec.data.scale import Scale, ScaleLike
 from hushrec.errors import HushrecError
-from hushrec.files import PathLike, check_writable, read_start, refuse_overwriting
+from hushrec.files import PathLike, read_start, refuse_overwriting
 from hushrec.privacy.budget import DEFAULT_DELTA, DEFAULT_EPSILON, check_delta, check_epsilon
 from hushrec.privacy.ledger import HeldLedger, Ledger, hold_ledger, seller_ledger_path
 from hushrec.progress import task
-from hushrec.publication import FORMAT, Ledgered, Private, Publication, check_items, read_publication, seller_name
+from hushrec.publication import (
+    FORMAT,
+    Ledgered,
+    Private,
+    Publication,
+    check_items,
+    check_publication_place,
+    read_publication,
+    seller_name,
+)
 from hushrec.seller.exact import DEFAULT_MIN_COUNT, ExactMode
 from hushrec.seller.inputs import ProductFiles, SellerData, read_seller_data
 from hushrec.seller.private import PrivateMode, next_release
@@ -99,7 +108,7 @@ def publish(
     refuse_overwriting(
         out, [ratings, events, unmatched, ledger or seller_ledger_path(seller_name(seller)), *files.sources]
     )
-    check_writable(out)
+    check_publication_place(out)
     data = read_seller_data(ratings, events, files, scale, step, columns, event_columns)
     data.matches.save_unmatched(unmatched)
     return release(data, seller, protection, out=out, ledger=ledger, new_ledger=new_ledger, preview=preview)
@@ -123,11 +132,11 @@ def release(
             _check_continues(held, out)
         book = held.ledger
         book.hold_to(mode.terms | terms)
-        rematched = _record(book, "matching", data.matches.matcher.fingerprint)
+        rematched = _record(book, "matching", data.fingerprint)
         with task("Publishing"):
             counted = mode.update(book, data.ratings, data.listed, today(), data.picks, rematched)
         # A file that lists other items is another release, even if no figure moved.
-        changed = _record(book, "listing", "\n".join(data.listed or ())) or counted
+        changed = _record(book, "listing", "\n".join(data.listed or ())) or counted or (rematched and protection.exact)
         book.release += changed
         publication = _from_ledger(seller, scale, mode, book, data.listed)
         if preview:
@@ -182,13 +191,14 @@ def _record(ledger: Ledger, name: str, text: str) -> bool:
 def _from_ledger(
     seller: str, scale: Scale, mode: ExactMode | PrivateMode, ledger: Ledger, listed: Ids | None
 ) -> Publication:
-    def still_listed(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
-        return rows if listed is None else rows.filter(pl.all_horizontal(pl.col(columns).is_in(listed.names)))
+    def listed_only(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows if listed is None else rows.filter(pl.col("item").is_in(listed.names))
 
-    items, picks, pairs = still_listed(mode.released(ledger), "item"), mode.released_picks(ledger), None
-    picks = None if picks is None else still_listed(picks, "item")
+    items, picks, pairs = listed_only(mode.released(ledger)), mode.released_picks(ledger), None
+    picks = None if picks is None else listed_only(picks)
     if isinstance(mode, ExactMode) and mode.pairs:
-        pairs = still_listed(mode.released_pairs(ledger), "item", "other")
+        shown = pl.concat(rows["item"] for rows in (items, picks) if rows is not None).implode()
+        pairs = mode.released_pairs(ledger).filter(pl.all_horizontal(pl.col("item", "other").is_in(shown)))
     origin = {
         "ledger": ledger.id,
         "release": ledger.release,

@@ -57,6 +57,8 @@ class Auto(Settings):
 
 def _popularity(history: Rows, told: Array) -> Array:
     own = np.bincount(history.columns, history.values, history.width)
-    # Sellers' counts, however large, weigh no more than a share of the marketplace's own.
-    told = told * min(1, _SELLERS_SHARE_OF_POPULARITY * own.sum() / max(told.sum(), 1e-9))
+    # Sellers' counts, however large, weigh no more than a share of the marketplace's own: in all, and at the top.
+    told = told * min(
+        1, *(_SELLERS_SHARE_OF_POPULARITY * size(own) / max(size(told), 1e-9) for size in (np.sum, np.max))
+    )
     return np.asarray((own + told + 0.5) / (len(history) + 1))

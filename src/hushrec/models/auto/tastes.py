@@ -19,6 +19,8 @@ from hushrec.models.simd import padded
 _LEAST_DEVIATION = 0.1
 _MOST_TRIAL_RATINGS, _FEWEST_TRIAL_RATINGS, _TRIAL_SHARE = 5000, 40, 0.1
 _NORMAL_MARGINS = (-1.645, 1.645)
+_NORMAL_WEIGHT = 150
+"""The size of a trial whose quantiles count as much as the normal curve's."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Tastes:
         pairs, untold = (data.users[trial], data.items[trial]), built(*late)
         misses = (data.values[trial] - untold.estimate(*pairs)) / untold.spread(*pairs)
         margins = np.quantile(misses, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
+        margins += (_NORMAL_MARGINS - margins) * _NORMAL_WEIGHT**2 / (_NORMAL_WEIGHT**2 + len(trial) ** 2)
         margins = np.array([min(margins[0], 0), max(margins[1], 0)], np.float32)
         # The margins hold for the noise levels that they were measured with.
         return replace(tastes, margins=margins, user_noise=untold.user_noise, item_noise=untold.item_noise)

@@ -22,9 +22,13 @@ from hushrec.seller.inputs import ProductFiles, read_seller_data
 from hushrec.seller.mappings import Matches
 from hushrec.seller.publishing import Protection, release
 
-_ROLES = {"ratings": ("user", "item", "rating", "time"), "events": ("user", "item")}
+_ROLES = {
+    "ratings": ("user", "item", "rating", "time"),
+    "events": ("user", "item"),
+    "shown": ("item", "rating", "count"),
+}
 _IN_PAGE_WORDS = {
-    r"--(event-)?columns( \w+=NAME)?": "the lists under Columns",
+    r"--(event-)?columns( [\w=,]+=\w+)?": "the lists under Columns",
     r"--scale LOW HIGH": "the ratings' range under More choices",
     r"--new-ledger": "Start afresh, under More choices",
     r", name another ledger for unrelated data with --ledger,": "",
@@ -91,7 +95,8 @@ def _fill(outcome: Outcome, form: Mapping[str, str], uploads: Mapping[str, list[
     if kind == "public":
         if not (shown := uploads.get("shown")):
             raise HushrecError("Add the saved pages, or the table of ratings that your shop shows.")
-        found, outcome.matches = read_rankings(shown if len(shown) > 1 else shown[0], seller, files, (low, high), None)
+        source = shown if len(shown) > 1 else shown[0]
+        found, outcome.matches = read_rankings(source, seller, files, (low, high), _chosen(form, "shown"))
         if found.items.is_empty():
             raise HushrecError("There is no rated item to publish. Check that your products match the catalogue.")
         outcome.publication = found

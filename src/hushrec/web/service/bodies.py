@@ -3,11 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Any, NotRequired, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Discriminator, Field, Tag, with_config
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, with_config
 from typing_extensions import TypedDict
 
 from hushrec.data.ids import clean_id
-from hushrec.settings import Strict
 from hushrec.web.service.store.catalog import MOST_DETAILS
 
 LONGEST_ID = 256
@@ -86,7 +85,11 @@ class Rated(TypedDict):
     rating: Number
 
 
-class Filters(Strict):
+class _Asked(BaseModel):
+    model_config = _CLOSED
+
+
+class Filters(_Asked):
     n: Length = 10
     only: list[Id] | None = Field(None, description="List nothing but these items")
     exclude: list[Id] | None = Field(None, description="Never list these")
@@ -108,7 +111,7 @@ class SimilarQuery(Filters):
     item: list[Id] = Field(min_length=1, max_length=LONGEST_LIST)
 
 
-class EstimateQuery(Strict):
+class EstimateQuery(_Asked):
     user: Id
     item: list[Id] = Field(min_length=1, max_length=LONGEST_LIST)
     intervals: bool = False

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from hushrec.data.ids import IdColumn
+from hushrec.data.ids import IdColumn, Ids
 from hushrec.data.ratings import Ratings
 from hushrec.market.model_file import unpack_state
 from hushrec.market.recommender import Recommender, Shoppers
@@ -95,7 +95,7 @@ class Live:
         view.plain_lists([user, ""], 10)
         item = IdColumn.of(model.state.items.pick(model.state.seen_items[:1]))
         rated = Ratings(IdColumn.of(user), item, self.scale.levels[-1:], self.scale)
-        model.recommend(rated=view.refitted(user, rated, Ratings.none(self.scale)), explain=True)
+        model.recommend(rated=model.refitted(rated.users.ids, rated), explain=True)
         return loaded
 
     def view(self) -> View:
@@ -123,4 +123,4 @@ class Live:
         if not self.changed(view, [user]):
             return None
         rows = (feedback.load(self.database, table, self.scale, user) for table in (schema.ratings, schema.events))
-        return view.refitted(user, *rows)
+        return view.model.refitted(Ids([user]), *rows)

@@ -8,14 +8,10 @@ from typing import Any
 import numpy as np
 
 from hushrec.assignments import caps_by_name, values_by_name
-from hushrec.data.ids import IdColumn, Ids
-from hushrec.data.ratings import Ratings
+from hushrec.data.ids import IdColumn
 from hushrec.market.basis import WORDS
-from hushrec.market.denoising import denoise
 from hushrec.market.filters import Filter
-from hushrec.market.lists import Seen
-from hushrec.market.recommender import Recommender, Shoppers
-from hushrec.models.auto.ranking import Ranker
+from hushrec.market.recommender import Recommender
 from hushrec.web.service.store.catalog import Details, as_catalog
 
 DECIMALS = 8
@@ -62,14 +58,6 @@ class View:
     def _detailed(self) -> Recommender:
         state = self.model.state
         return Recommender(replace(state, details=as_catalog(self.details).details_for(state.items)))
-
-    def refitted(self, user: str, ratings: Ratings, events: Ratings) -> Shoppers:
-        """One shopper from their own rows alone."""
-        users, ranker = Ids([user]), self.model.state.fitted
-        assert isinstance(ranker, Ranker)
-        rated = self.model.known_rows(ratings, denoise(ratings).expected, users)
-        folded = ranker.fold_in(rated, self.model.known_rows(events, events.values, users) if len(events) else None)
-        return Shoppers(users, folded, Seen(folded.seen_starts, folded.seen_items))
 
     def plain_lists(self, users: list[str], n: int) -> list[list[dict[str, object]]]:
         """What `recommend` gives with no options, without the cost of a data frame."""

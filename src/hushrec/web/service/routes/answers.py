@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import APIRouter, Header, Query, Response
 
-from hushrec.data.ratings import Ratings, read_true_ratings
+from hushrec.data.ids import Ids
+from hushrec.data.ratings import read_true_ratings
 from hushrec.market.filters import FilterOptions
 from hushrec.web.service.bodies import EstimateQuery, Estimates, Filters, List, ListQuery, ListRequest, SimilarQuery
 from hushrec.web.service.routes import Service, Shopper
@@ -56,7 +57,7 @@ def recommend_by_body(asked: ListRequest, caller: Shopper, live: Service) -> Lis
         rows = pl.DataFrame(asked.rated, {"item": pl.String, "rating": pl.Float64}).with_columns(
             user=pl.lit(asked.user)
         )
-        shopper = view.refitted(asked.user, read_true_ratings(rows, live.scale), Ratings.none(live.scale))
+        shopper = view.model.refitted(Ids([asked.user]), read_true_ratings(rows, live.scale))
         named = named + rows["item"].to_list()
     frame = view.model.recommend(
         [asked.user],
