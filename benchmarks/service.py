@@ -74,7 +74,7 @@ def measure(folder: Path, data: str, database: str) -> Iterator[Row]:
         (folder / "load.lua").write_text(SCRIPT.format(users=users, key=key, request=request))
         line = ["wrk", "-t1", f"-c{connections}", "-d4s", "-s", str(folder / "load.lua"), url]
         rate, p99, failed = re.split(r"RESULT", subprocess.check_output(line, text=True))[1].split()
-        assert failed == "0"
+        assert failed == "0", f"{failed} requests failed: {request}"
         return float(rate), float(p99)
 
     with ExitStack() as stack:

@@ -218,3 +218,12 @@ def test_public_markets_and_item_files_read_as_they_are(public_data):
 def test_a_value_is_not_taken_for_the_header(text):
     with pytest.raises(HushrecError, match="no column for the item"):
         read_catalog(write("c", text))
+
+
+@given(st.lists(st.sampled_from(["ok", '"a,b"', '"x\ny"', '"q ""z"""', '5" nail', '"open', '"a" b']), min_size=1))
+def test_a_broken_quote_in_an_unused_column_never_loses_rows(texts):
+    write("r.csv", "text,user,item,rating\n" + "".join(f"{text},u{n},x,4\n" for n, text in enumerate(texts)))
+    try:
+        assert len(hushrec.read_ratings("r.csv")) == len(texts)
+    except HushrecError as error:
+        assert "line" in str(error)

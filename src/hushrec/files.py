@@ -24,11 +24,11 @@ def explain_os_error(action: str, path: PathLike) -> Iterator[None]:
         ) from None
 
 
-def read_limited(stream: BinaryIO, limit: int, name: PathLike) -> bytes:
+def read_limited(stream: BinaryIO, limit: int, name: PathLike, expected: int = 0) -> bytes:
     """Read a stream to its end, or refuse it once it passes `limit` bytes."""
     chunks: list[bytes] = []
     size = 0
-    while chunk := stream.read(32 * MEGABYTE):
+    while chunk := stream.read(max(expected - size, 32 * MEGABYTE)):
         size += len(chunk)
         if size > limit:
             raise too_large(name, limit)
@@ -38,9 +38,9 @@ def read_limited(stream: BinaryIO, limit: int, name: PathLike) -> bytes:
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
     with explain_os_error("read", path), Path(path).open("rb") as stream:
-        if os.fstat(stream.fileno()).st_size > limit:
+        if (size := os.fstat(stream.fileno()).st_size) > limit:
             raise too_large(path, limit)
-        return read_limited(stream, limit, path)
+        return read_limited(stream, limit, path, size)
 
 
 def read_start(path: PathLike, size: int = 4096) -> bytes:

@@ -6,9 +6,11 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from hushrec.data.columns import Shape, distinct_names
@@ -35,10 +37,10 @@ class _Layout:
 
 
 def read_delimited(text: bytes, name: str, shape: Shape) -> Table:
-    if b"\r" in text:
+    if re.search(rb"\r[^\n]", text[:_HEAD_BYTES]):
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     lines = text[:_HEAD_BYTES].split(b"\n")[:_HEAD_LINES]
-    layout = _find_layout([line.decode(errors="ignore") for line in lines], shape)
+    layout = _find_layout([line.decode(errors="ignore").rstrip("\r") for line in lines], shape)
     where, width = f"{name}, line {layout.line + 1}", len(layout.cells)
     if width > MOST_COLUMNS:
         raise HushrecError(f"{where}: there are more than the limit of {MOST_COLUMNS:,} columns.")
@@ -137,27 +139,25 @@ class _Body:
         if separator == " " and (b"  " in text or b"\n " in text or text.startswith(b" ")):
             text = re.sub(rb'("[^"\n]*")|(?m:^ +)|( ) +', rb"\1\2", text)
         self.separator = separator
-        self.text = text.split(b"\n", skipped)[skipped] if text.count(b"\n", 0, _HEAD_BYTES) >= skipped else b""
+        self.text = text if text.count(b"\n", 0, _HEAD_BYTES) >= skipped else b""
 
     def read(self, width: int, wanted: list[int]) -> pl.DataFrame:
         """Polars reads regular text. What it refuses is read row by row, which forgives more and knows the line."""
-        schema = {str(place): pl.String for place in range(width + 1)}
-        try:
-            frame = pl.read_csv(
-                self.text,
-                has_header=False,
-                separator=self.separator,
-                quote_char='"' if self.quoted else None,
-                schema=schema,
-                missing_columns="insert",
-                raise_if_empty=False,
-            )
-            overflows = frame[str(width)].str.strip_chars().ne("").any()
-            kept_quotes = self.quoted and any(cells.str.contains('^ +"').any() for cells in frame.head(1000))
-            if not overflows and not kept_quotes:
-                return frame.select(str(place) for place in wanted)
-        except pl.exceptions.PolarsError:
-            pass
+        if not self.quoted or self._is_well_quoted():
+            with suppress(pl.exceptions.PolarsError):
+                frame = pl.read_csv(
+                    self.text,
+                    has_header=False,
+                    skip_lines=self.skipped,
+                    columns=None if len(wanted) == width else [*wanted, width],
+                    separator=self.separator,
+                    quote_char='"' if self.quoted else None,
+                    schema={str(place): pl.String for place in range(width + 1)},
+                    missing_columns="insert",
+                    raise_if_empty=False,
+                )
+                if not frame[str(width)].str.strip_chars().ne("").any():
+                    return frame.select(str(place) for place in wanted)
         columns: list[list[str | None]] = [[] for _ in wanted]
         for line, cells in self._records():
             if any(cell.strip() for cell in cells[width:]):
@@ -169,10 +169,28 @@ class _Body:
                 column.append(cells[place] if place < len(cells) else None)
         return pl.DataFrame(columns, schema={str(place): pl.String for place in wanted}, orient="col")
 
+    def _is_well_quoted(self) -> bool:
+        """Whether quotes open and close only at the edges of cells. Polars drops rows silently where they do not."""
+        text, edges, seen = np.frombuffer(self.text, np.uint8), np.zeros(256, bool), 0
+        edges[list(f'{self.separator}\r\n"'.encode())] = True
+        for start in range(0, len(text), _HEAD_BYTES):
+            quotes = np.flatnonzero(text[start : start + _HEAD_BYTES] == ord('"')) + start
+            outside = np.concatenate([quotes[seen % 2 :: 2] - 1, quotes[1 - seen % 2 :: 2] + 1])
+            if not edges[text.take(outside, mode="clip")].all():
+                return False
+            seen += len(quotes)
+        return seen % 2 == 0
+
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         stream = io.TextIOWrapper(io.BytesIO(self.text), encoding="utf-8", newline="")
         mark = '"' if self.quoted else None
-        reader = csv.reader(stream, delimiter=self.separator, quotechar=mark, skipinitialspace=True, strict=True)
+        reader = csv.reader(
+            islice(stream, self.skipped, None),
+            delimiter=self.separator,
+            quotechar=mark,
+            skipinitialspace=True,
+            strict=True,
+        )
         line = self.skipped + 1
         try:
             for cells in reader:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -81,7 +81,7 @@ class IdColumn:
         self.ids, self.codes = ids, codes
 
     @classmethod
-    def from_names(cls, names: list[str]) -> "IdColumn":
+    def from_names(cls, names: Sequence[str]) -> "IdColumn":
         ids = Ids.of(filter(None, names))
         return cls(ids, ids.find(names))
 

@@ -128,7 +128,9 @@ def rating_rows(table: Table, scale: Scale, users: IdColumn, items: IdColumn) ->
     return Ratings(users, items, values, scale, stamps), blank
 
 
-def usable_ratings(table: Table, rows: Ratings, blank: Mask, wanted: Mask | bool = True) -> Ratings:
+def usable_ratings(
+    table: Table, rows: Ratings, blank: Mask, wanted: Mask | bool = True, *, keep_times: bool = True
+) -> Ratings:
     """From one row for each of the table's: skip the incomplete ones, settle repeats, and say what was done."""
     has_user, has_item = rows.users.codes >= 0, rows.items.codes >= 0
     for skipped, lacking in (
@@ -141,7 +143,8 @@ def usable_ratings(table: Table, rows: Ratings, blank: Mask, wanted: Mask | bool
             log.warning("%s: skipped %s with no %s (the first is on %s).", table.name, rows_text(count), lacking, first)
 
     usable = np.flatnonzero(~blank & has_user & has_item & wanted)
-    ratings = _latest(rows, usable, lambda row, problem: table.error(row, "time", problem), table.name)
+    order = _latest(rows, usable, lambda row, problem: table.error(row, "time", problem), table.name)
+    ratings = (rows if keep_times else replace(rows, stamps=None)).take(order)
     if repeats := len(usable) - len(ratings):
         winner = "last row, as there is no time column," if rows.stamps is None else "latest"
         log.warning(
@@ -160,7 +163,7 @@ def _error_in_time_column(row: int, problem: str) -> HushrecError:
 
 
 def without_repeats(rows: Ratings) -> Ratings:
-    return _latest(rows, np.arange(len(rows)))
+    return rows.take(_latest(rows, np.arange(len(rows))))
 
 
 def _latest(
@@ -168,8 +171,8 @@ def _latest(
     usable: Array,
     fail: Callable[[int, str], HushrecError] = _error_in_time_column,
     where: str = "The time column",
-) -> Ratings:
-    """Sort the usable rows, and keep the latest of each pair: by time, then by position. A rating beats a report."""
+) -> Array:
+    """The usable rows in order, and of each pair the latest: by time, then by position. A rating beats a report."""
     keys = rows.users.codes[usable].astype(np.int64) * len(rows.items.ids) + rows.items.codes[usable]
     order = usable
     if (keys[1:] < keys[:-1]).any():
@@ -177,7 +180,7 @@ def _latest(
         keys, order = keys[places], usable[places]
     same_as_next = keys[:-1] == keys[1:]
     if not same_as_next.any():
-        return rows.take(order)
+        return order
 
     is_last = np.append(~same_as_next, True)
     repeated = np.flatnonzero(~is_last | np.append(False, same_as_next))
@@ -192,7 +195,7 @@ def _latest(
         raise times.ambiguity(where)
     order = order.copy()
     order[repeated[is_last[repeated]]] = winners[0]
-    return rows.take(order[is_last])
+    return np.asarray(order[is_last])
 
 
 def _clocks(stamps: pl.Series, usable: Array, rivals: Array, fail: Callable[[int, str], HushrecError]) -> list[Doubles]:
@@ -208,8 +211,21 @@ def merge(parts: Sequence[Ratings]) -> Ratings:
     """Several files as one. A repeat is settled by time if every file has times, and otherwise by the later file."""
     if len(parts) == 1:
         return parts[0]
-    stamps = [part.stamps.cast(pl.String) for part in parts if part.stamps is not None]
-    rows = Ratings(
+    rows = stacked(parts)
+    merged = without_repeats(rows)
+    if repeats := len(rows) - len(merged):
+        log.warning("Dropped %s that repeat a user and item of another file; the latest counts.", rows_text(repeats))
+    return merged
+
+
+def stacked(parts: Sequence[Ratings]) -> Ratings:
+    """All the rows, unsorted and with any repeats."""
+    if len(parts) == 1:
+        return parts[0]
+    stamps = [part.stamps for part in parts if part.stamps is not None]
+    if len({column.dtype for column in stamps}) > 1:
+        stamps = [column.cast(pl.String) for column in stamps]
+    return Ratings(
         stack_ids([part.users for part in parts]),
         stack_ids([part.items for part in parts]),
         np.concatenate([part.values for part in parts]),
@@ -217,10 +233,6 @@ def merge(parts: Sequence[Ratings]) -> Ratings:
         pl.concat(stamps) if len(stamps) == len(parts) else None,
         stack_ids([_mechanisms(part) for part in parts]) if any(part.mechanisms for part in parts) else None,
     )
-    merged = without_repeats(rows)
-    if repeats := len(rows) - len(merged):
-        log.warning("Dropped %s that repeat a user and item of another file; the latest counts.", rows_text(repeats))
-    return merged
 
 
 def _mechanisms(ratings: Ratings) -> IdColumn:

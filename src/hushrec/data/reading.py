@@ -1,11 +1,14 @@
 """The one way in for tables: any supported file or data frame."""
 
+import codecs
 import gzip
 import io
 import logging
 import os
 import re
 import zlib
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +30,7 @@ Source = Any
 
 MOST_TABLE_BYTES = 4096 * MEGABYTE
 MOST_CELLS = 1_000_000_000
+_PIECE = 1 << 16
 _MOST_EXPANSION, _ALWAYS_UNPACKED = 200, 256 * MEGABYTE
 
 
@@ -86,8 +90,11 @@ def read_table(source: Source, shape: Shape) -> Table:
 
 
 def as_utf8(content: bytes, name: str) -> bytes:
-    if content.isascii():
-        return content
+    with suppress(UnicodeDecodeError):
+        # Checked in pieces, as a decoded copy of a large export takes longer than reading it.
+        pieces = (content[start : start + _PIECE] for start in range(0, len(content), _PIECE))
+        deque(codecs.iterdecode(pieces, "utf-8"), 0)
+        return content.removeprefix(codecs.BOM_UTF8)
     from bs4 import UnicodeDammit
 
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])

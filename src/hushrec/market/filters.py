@@ -91,7 +91,8 @@ def build_filter(
 
     if within and not max_per:
         return Filter(allowed, within.groups, within.caps)
-    rows, groups, caps = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], np.zeros(0, np.int64)
+    caps: Array = np.zeros(0, np.int64)
+    rows, groups = [caps], [caps]
     for name, cap in (max_per or {}).items():
         if not isinstance(cap, int | np.integer) or cap < 1:
             raise HushrecError(f"--max-per {name} needs a whole number from 1 up, not {quote(cap)}.")

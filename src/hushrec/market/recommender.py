@@ -159,6 +159,10 @@ class Recommender:
 
     def similar(self, items: IdsLike, n: int = 10, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
         """`rank,item,score,basis` for the items most like one item, or like a basket of them."""
+        return self._frame(self.similar_list(items, n, self.filter(**filters)))
+
+    def similar_list(self, items: IdsLike, n: int, allowed: Filter) -> Lists:
+        """`similar` as arrays."""
         check_length(n)
         basket = IdColumn.of(items).ids
         if not len(basket):
@@ -168,8 +172,8 @@ class Recommender:
             log.warning("The model does not know %s.", quote_some(basket.pick(np.flatnonzero(codes < 0))))
         codes = codes[codes >= 0]
         order, scores, basis = similar_scores(self.state, codes)
-        best, _ = top_of(order, n, self.filter(**filters), without=codes)
-        return self._frame(Lists(best, scores[best], basis[best]))
+        best, _ = top_of(order, n, allowed, without=codes)
+        return Lists(best, scores[best], basis[best])
 
     def filter(self, **filters: Unpack[FilterOptions]) -> Filter:
         if any(value is not None for value in filters.values()):

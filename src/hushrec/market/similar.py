@@ -12,11 +12,10 @@ def similar_scores(state: State, basket: Codes) -> tuple[Array, Doubles, Array]:
     own = state.fitted.similarity(basket) if len(basket) else None
     scores = _shared_raters(state, basket) if own is None else np.asarray(own, np.float64)
     basis = np.where(scores == 0, Basis.POPULAR, Basis.TOGETHER if own is None else Basis.SIMILAR)
-    if scores.all():
-        return scores, scores, basis
-    # Sorted by rank, as float32 cannot hold both a score and its tie-break.
-    order = np.lexsort((-state.general_scores, -scores))
-    return -np.argsort(order).astype(np.float32), scores, basis
+    # Items with no likeness go between the like and the unlike, by popularity.
+    general = state.general_scores.astype(np.float64)
+    popular = (general - general.min()) / max(np.ptp(general), 1e-30)
+    return np.where(scores > 0, scores, np.where(scores == 0, -1 + popular, scores - 2)), scores, basis
 
 
 def _shared_raters(state: State, basket: Codes) -> Doubles:

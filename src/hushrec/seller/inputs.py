@@ -104,7 +104,8 @@ def read_seller_data(
     own, picks = Ratings.none(declared), None
     if "ratings" in parties:
         customers, items, matched = parties["ratings"]
-        own = usable_ratings(tables["ratings"], *rating_rows(tables["ratings"], declared, customers, items), matched)
+        rows, blank = rating_rows(tables["ratings"], declared, customers, items)
+        own = usable_ratings(tables["ratings"], rows, blank, matched, keep_times=False)
         if tables["ratings"].roles["user"] == "column_1" and not columns:
             log.warning(
                 "The first column was taken as the customer. If it is the item, send nothing, and add a header."

@@ -47,7 +47,7 @@ class Matcher:
 
     def match(self, keys: Sequence[Key], own: Product | None = None) -> Match:
         """`keys` are one row's ids, the best first. `own` is the product, if the row describes it."""
-        groups = [*([[own]] if own else []), *self._products_of(keys)]
+        groups = [*([[own]] if own else []), *(self._products_of(keys) if self._products else ())]
         title = next((product.title for group in groups for product in group if product.title), "")
         failure = None
         for attempt in self._attempts(keys, groups):

@@ -48,10 +48,9 @@ class Batcher:
                 future.set_result(body)
 
     def _bodies(self, users: list[str], n: int) -> list[bytes | None]:
-        if (view := self._live.plain_view()) is None:
+        if (view := self._live.view()) is None:
             return [None] * len(users)
-        changed, number = self._live.changed(view, users), view.loaded.number
-        return [
-            None if user in changed else to_json({"user": user, "model": number, "items": items})
-            for user, items in zip(users, view.plain_lists(users, n), strict=True)
-        ]
+        lists = dict(zip(users, view.lists(users, n, view.in_stock), strict=True))
+        for user, revision in self._live.changed(view, users).items():
+            (lists[user],) = view.lists([user], n, view.in_stock, self._live.refitted(view, user, revision))
+        return [to_json({"user": user, "model": view.loaded.number, "items": lists[user]}) for user in users]

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sql
@@ -12,9 +13,10 @@ from hushrec.data.ratings import Ratings
 from hushrec.market.model_file import unpack_state
 from hushrec.market.recommender import Recommender, Shoppers
 from hushrec.web.service.store import catalog, feedback, keys, schema, trainings
-from hushrec.web.service.store.database import Database, Refusal
+from hushrec.web.service.store.database import Database
 from hushrec.web.service.view import Loaded, View
 
+_CACHED_SHOPPERS = 20_000
 _STATE = "SELECT data_revision, keys_revision, items_revision, model FROM state"
 
 
@@ -31,6 +33,7 @@ class Live:
         self._wanted_model: int | None = None
         self._lock, self._loading = threading.Lock(), threading.Lock()
         self._connection: sql.Connection | None = None
+        self._refit = lru_cache(_CACHED_SHOPPERS)(self._refit_uncached)
 
     def close(self) -> None:
         if self._connection:
@@ -50,11 +53,13 @@ class Live:
             self.refreshed_at = time.monotonic()
 
     def _read_state(self) -> Any:
+        """Straight through the driver, as it runs before every answer."""
         if self._connection is None:
             self._connection = self.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         try:
-            return self._connection.exec_driver_sql(_STATE).one()
-        except sql.exc.DBAPIError:
+            return self._connection.connection.execute(_STATE).fetchall()[0]
+        except self.database.engine.dialect.loaded_dbapi.Error:
+            self._connection.invalidate()
             self._connection.close()
             self._connection = None
             return self.database.read(sql.text(_STATE))[0]
@@ -82,6 +87,7 @@ class Live:
                 loaded = None if number is None else self._load(number)
                 with self._lock:
                     self._view = View(loaded, self._details, self.out_of_stock) if loaded else None
+                self._refit.cache_clear()
 
     def _load(self, number: int) -> Loaded:
         model = Recommender(unpack_state(trainings.read_file(self.database, number, "model"), f"Model {number}"))
@@ -91,36 +97,28 @@ class Live:
             model,
             trainings.read_file(self.database, number, "device"),
         )
-        view, user = View(loaded, {}, frozenset()), model.users[0]
-        view.plain_lists([user, ""], 10)
+        view, user = View(loaded, {model.items[0]: {"kind": "any"}}, frozenset()), model.users[0]
+        view.lists([user, ""], 10, view.narrowed((), ("kind=1",)))
         item = IdColumn.of(model.state.items.pick(model.state.seen_items[:1]))
         rated = Ratings(IdColumn.of(user), item, self.scale.levels[-1:], self.scale)
         model.recommend(rated=model.refitted(rated.users.ids, rated), explain=True)
+        model.similar(item.ids)
         return loaded
 
-    def view(self) -> View:
-        self.refresh()
-        if self._view is None and self._wanted_model is not None:
-            self.follow_model()
-        if self._view is None:
-            raise Refusal(409, "There is no model yet. Send ratings or events, and wait for a training: /v1/trainings.")
-        return self._view
-
-    def plain_view(self) -> View | None:
-        """Never waits for a model to load."""
+    def view(self) -> View | None:
         self.refresh()
         return self._view
 
-    def changed(self, view: View, users: Sequence[str]) -> set[str]:
+    def changed(self, view: View, users: Sequence[str]) -> dict[str, int]:
         """Those whose rows are not the ones that the model was trained on."""
-        if self._data_revision <= view.loaded.revision:
-            return set()
-        by_digest, changes = {self.database.digest(user): user for user in users}, schema.changes.c
-        query = sql.select(changes.digest).where(changes.digest.in_(by_digest), changes.revision > view.loaded.revision)
-        return {by_digest[row.digest] for row in self.database.read(query)}
+        since = view.loaded.revision
+        return feedback.changed_since(self.database, since, users) if self._data_revision > since else {}
 
-    def refitted(self, view: View, user: str) -> Shoppers | None:
-        if not self.changed(view, [user]):
-            return None
+    def refitted(self, view: View, user: str, revision: int | None = None) -> Shoppers | None:
+        """The shopper from their stored rows, if those have changed. `revision` saves asking when they last did."""
+        revision = revision or self.changed(view, [user]).get(user)
+        return self._refit(view.loaded, user, revision) if revision else None
+
+    def _refit_uncached(self, loaded: Loaded, user: str, revision: int) -> Shoppers:
         rows = (feedback.load(self.database, table, self.scale, user) for table in (schema.ratings, schema.events))
-        return view.model.refitted(Ids([user]), *rows)
+        return loaded.model.refitted(Ids([user]), *rows)

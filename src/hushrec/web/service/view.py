@@ -11,13 +11,13 @@ from hushrec.assignments import caps_by_name, values_by_name
 from hushrec.data.ids import IdColumn
 from hushrec.market.basis import WORDS
 from hushrec.market.filters import Filter
-from hushrec.market.recommender import Recommender
+from hushrec.market.recommender import Lists, Recommender, Shoppers
 from hushrec.web.service.store.catalog import Details, as_catalog
 
 DECIMALS = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loaded:
     number: int
     revision: int
@@ -59,15 +59,19 @@ class View:
         state = self.model.state
         return Recommender(replace(state, details=as_catalog(self.details).details_for(state.items)))
 
-    def plain_lists(self, users: list[str], n: int) -> list[list[dict[str, object]]]:
-        """What `recommend` gives with no options, without the cost of a data frame."""
-        ids = self.model.state.users
-        lists, names = self.model.lists(IdColumn(ids, ids.find(users)), n, self.in_stock), self.model.items
+    def lists(
+        self, users: list[str], n: int, allowed: Filter, refitted: Shoppers | None = None, include_seen: bool = False
+    ) -> list[list[Any]]:
+        """What `recommend` gives, without the cost of a data frame."""
+        return self.rows(self.model.lists(IdColumn.from_names(users), n, allowed, refitted, include_seen=include_seen))
+
+    def rows(self, lists: Lists) -> list[list[Any]]:
+        names, ranks = self.model.items, range(1, lists.items.shape[1] + 1)
         rows = zip(lists.items.tolist(), np.round(lists.scores, DECIMALS).tolist(), lists.basis.tolist(), strict=True)
         return [
             [
                 {"rank": rank, "item": names[item], "score": score, "basis": WORDS[basis]}
-                for rank, item, score, basis in zip(range(1, n + 1), *row, strict=False)
+                for rank, item, score, basis in zip(ranks, *row, strict=True)
                 if item >= 0
             ]
             for row in rows

@@ -8,23 +8,24 @@ import sqlalchemy as sql
 
 from hushrec.data.catalog import Catalog
 from hushrec.data.ids import Ids
-from hushrec.web.service.store.database import Database
+from hushrec.web.service.store.database import Database, Insert
 from hushrec.web.service.store.schema import items
 
 MOST_DETAILS = 200
 Details = Mapping[str, str]
 
 
+def _keep_the_rest(insert: Insert) -> Insert:
+    changes = {
+        name: sql.func.coalesce(insert.excluded[name], items.c[name]) for name in ("details", "in_stock", "revision")
+    }
+    return insert.on_conflict_do_update(index_elements=items.primary_key, set_=changes)
+
+
 def put_items(database: Database, rows: Sequence[dict[str, Any]]) -> None:
     """Details or stock that a row leaves as None stay as they were."""
     with database.write(len(rows), "items_revision") as write:
-        insert = write.insert(items)
-        changes = {
-            name: sql.func.coalesce(insert.excluded[name], items.c[name])
-            for name in ("details", "in_stock", "revision")
-        }
-        statement = insert.on_conflict_do_update(index_elements=items.primary_key, set_=changes)
-        write.connection.execute(statement, [row | {"revision": write.revision} for row in rows])
+        write.insert(items, [row | {"revision": write.revision} for row in rows], _keep_the_rest)
 
 
 def changed_since(database: Database, revision: int) -> Sequence[Any]:

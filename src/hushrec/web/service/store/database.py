@@ -1,10 +1,11 @@
 """Opening the database, and the two kinds of access: reads, and writes that take turns."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,25 @@ _MIGRATION_LOCK = 0x68757368
 _SQLITE_PRAGMAS = ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 0")
 
 
+Insert = sqlite.Insert | postgresql.Insert
+OnConflict = Callable[[Insert], Insert]
+
+
+def keep_first(insert: Insert) -> Insert:
+    return insert.on_conflict_do_nothing()
+
+
+def replace_if(insert: Insert, condition: sql.ColumnElement[bool] | None = None) -> Insert:
+    others = {column.name: insert.excluded[column.name] for column in insert.table.columns if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=insert.table.primary_key, set_=others, where=condition)
+
+
+@cache
+def _inserting(dialect: str, table: sql.Table, on_conflict: OnConflict) -> Insert:
+    """Building a statement takes longer than running it."""
+    return on_conflict(sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table))
+
+
 class Refusal(HushrecError):
     """A request that is well formed, and gets this HTTP status."""
 
@@ -35,14 +55,8 @@ class Write:
     connection: sql.Connection
     revision: int
 
-    def insert(self, table: sql.Table) -> sqlite.Insert | postgresql.Insert:
-        """An insert that can say what to do on a conflict."""
-        return sqlite.insert(table) if self.connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-    def upsert(self, table: sql.Table, rows: Sequence[dict[str, Any]]) -> None:
-        insert = self.insert(table)
-        others = {column.name: insert.excluded[column.name] for column in table.columns if not column.primary_key}
-        self.connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=others), rows)
+    def insert(self, table: sql.Table, rows: Sequence[dict[str, Any]], on_conflict: OnConflict) -> None:
+        self.connection.execute(_inserting(self.connection.dialect.name, table, on_conflict), rows)
 
     def set_state(self, **values: object) -> None:
         self.connection.execute(schema.state.update().values(**values))
@@ -60,6 +74,8 @@ class Database:
             pool_pre_ping=not self.is_sqlite,
             connect_args={"timeout": 60} if self.is_sqlite else {"connect_timeout": 5},
         )
+        # SQLite's own lock makes waiting threads sleep and poll.
+        self._turn = threading.Lock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
             sql.event.listen(self.engine, "connect", _tune_sqlite)
 
@@ -97,17 +113,15 @@ class Database:
             except util.CommandError:
                 raise HushrecError(f"{self} is from a later release, or another program's. Upgrade hushrec.") from None
 
-    def read(self, query: sql.Executable) -> Sequence[Any]:
+    def read(self, query: sql.Executable, **values: object) -> Sequence[Any]:
         with self.engine.connect() as connection:
-            return connection.execute(query).all()
+            return connection.execute(query, values).all()
 
     @contextmanager
     def write(self, rows: int = 0, *marks: str) -> Iterator[Write]:
         """One durable transaction. `marks` are the columns of `state` that record its revision."""
-        revision = schema.state.c.revision + rows
-        raised = schema.state.update().values(revision=revision, **dict.fromkeys(marks, revision))
-        with self.engine.begin() as connection:
-            yield Write(connection, connection.execute(raised.returning(schema.state.c.revision)).scalar_one())
+        with self._turn, self.engine.begin() as connection:
+            yield Write(connection, connection.execute(_raising(marks), {"rows": rows}).scalar_one())
 
     def state(self) -> Any:
         return self.read(schema.state.select())[0]
@@ -133,6 +147,14 @@ class Database:
         """Deleted rows would linger in SQLite's log."""
         if self.is_sqlite:
             self.read(sql.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+
+
+@cache
+def _raising(marks: tuple[str, ...]) -> sql.Executable:
+    revision = schema.state.c.revision + sql.bindparam("rows")
+    return (
+        schema.state.update().values(**dict.fromkeys(("revision", *marks), revision)).returning(schema.state.c.revision)
+    )
 
 
 def _tune_sqlite(connection: Any, record: object) -> None:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from hushrec.market.gathering import supersedes
 from hushrec.publication import Privacy, Publication, parse_publication
-from hushrec.web.service.store.database import Database, Refusal
+from hushrec.web.service.store.database import Database, Refusal, replace_if
 from hushrec.web.service.store.schema import publications
 
 _SUMMARY = sql.select(publications.c.summary).order_by(publications.c.seller)
@@ -27,7 +27,7 @@ def put(database: Database, publication: Publication, content: bytes) -> dict[st
         earlier = write.connection.execute(_SUMMARY.where(publications.c.seller == seller)).scalar()
         if earlier and supersedes(TypeAdapter(Privacy).validate_python(earlier["privacy"]), publication.privacy):
             raise Refusal(409, "The service already has a later release from this ledger. Send the newest file.")
-        write.upsert(publications, [{"seller": seller, "summary": summary, "content": content}])
+        write.insert(publications, [{"seller": seller, "summary": summary, "content": content}], replace_if)
     return summary
 
 
