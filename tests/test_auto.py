@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import hold_out, items, publication, rmse, small_world, table, two_camps, write
+from hypothesis import given
+from hypothesis import strategies as st
 
 import hushrec
 from hushrec.data.generated import generate
@@ -14,7 +16,7 @@ from hushrec.data.ratings import merge
 from hushrec.evaluation.parties import deal
 from hushrec.market.evidence import MOST_PULL
 from hushrec.models import Rows
-from hushrec.models.auto.gibbs import Observations, Posterior, RowPriors, draw_rows
+from hushrec.models.auto.gibbs import Observations, RowPriors, draw_rows
 from hushrec.models.simd import padded
 from hushrec.privacy.mechanisms import choose_mechanism
 from hushrec.privacy.reports import draw_reports
@@ -62,22 +64,12 @@ def test_a_draw_comes_from_the_exact_posterior(size):
         np.tile(values, copies),
         (copies, length),
     )
-    matrix, pull, posterior = (
-        np.eye(size, dtype=np.float32) + 0.1,
-        random.normal(size=size),
-        Posterior.empty(copies, size),
-    )
+    matrix, pull = np.eye(size, dtype=np.float32) + 0.1, random.normal(size=size)
     priors = RowPriors(
         matrix, np.full(copies, 3, np.float32), padded(np.tile(pull, (copies, 1))), np.full(copies, 2, np.float32)
     )
-    draw_rows(
-        Observations(rows, np.tile(roots, copies).astype(np.float32)),
-        others,
-        np.ones(length, np.float32),
-        priors,
-        5,
-        posterior,
-    )
+    seen = Observations(rows, rows.holding(np.tile(roots, copies)))
+    posterior = draw_rows(seen, others, np.ones(length, np.float32), priors, 5)
 
     design, targets = (
         np.column_stack([np.ones(length), others[:, 1:]]) * roots[:, None],
@@ -283,3 +275,23 @@ def test_a_cap_counts_each_listed_value():
     world = small_world()
     catalog = world.catalog.with_columns(tags=pl.format("{}|shared", "item"))
     assert len(hushrec.train(world.ratings, items=catalog).recommend("shopper-50", max_per={"tags": 2})) == 2
+
+
+_EXTREMES = st.sampled_from([-1e10, -1, 0, 1e-9, 3, 1e10])
+
+
+@given(
+    st.lists(st.tuples(_EXTREMES, _EXTREMES, st.sampled_from([1e-12, 1, 1e18])), min_size=1, max_size=40),
+    st.sampled_from([1e-9, 0.01, 100, 1e12]),
+)
+def test_no_publication_that_is_accepted_can_break_training(figures, unit):
+    rows = [
+        dict(zip(("item", "weight", "sum", "variance"), (f"item-{n}", *row), strict=True))
+        for n, row in enumerate(figures)
+    ]
+    try:
+        extreme = publication([], items=rows, privacy={"mode": "private", "epsilon": 1, "delta": 1e-6, "unit": unit})
+    except hushrec.HushrecError:
+        return
+    model = hushrec.train(small_world().ratings, publications=[extreme], settings={"sweeps": 10})
+    assert model.recommend("shopper-50")["score"].is_finite().all()

@@ -1,16 +1,19 @@
 """The service's data and answers, on both databases."""
 
 import json
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from helpers import document, small_world, table, two_camps, write
-from serving import running
+from serving import running, wait_for
 
 import hushrec
 from hushrec import HushrecError
@@ -214,3 +217,24 @@ def test_the_scale_is_fixed_by_the_first_data(service):
     service.post("/v1/ratings", {"user": "a", "item": "x", "rating": 5})
     with pytest.raises(HushrecError, match="scale 1 to 5"):
         service.database.declare_scale(Scale.of((0, 10)))
+
+
+def test_an_update_keeps_the_details_and_stock_that_it_leaves_out(service):
+    service.post("/v1/items", {"item": "x", "in_stock": False, "details": {"brand": "Acme", "colour": "red"}})
+    hushrec.upload(items=write("i.csv", "item,in_stock,price,colour\nx,,9,"), url=service.url, key=service.key)
+    assert service.get("/v1/items") == [{"item": "x", "in_stock": False, "details": {"brand": "Acme", "price": "9"}}]
+
+
+def test_a_stalled_postgresql_gets_503_and_leaves_the_process_healthy(new_postgres_database):
+    with running(new_postgres_database()) as service:
+        others = (
+            "SELECT pid FROM pg_stat_activity WHERE query LIKE 'SELECT data_revision%' AND datname = current_database()"
+        )
+        (backend,) = wait_for(lambda: service.database.read(sqlalchemy.text(others)))
+        os.kill(backend.pid, signal.SIGSTOP)
+        try:
+            assert service.client.get("/readyz").status_code == 503
+            assert service.client.get("/healthz").is_success
+            wait_for(lambda: service.client.get("/readyz").is_success)
+        finally:
+            os.kill(backend.pid, signal.SIGCONT)

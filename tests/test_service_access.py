@@ -124,3 +124,14 @@ def test_schemathesis_finds_no_server_error(service):
     assert result.returncode == 0, result.stdout
     assert "hushrec_request_seconds_count" in (metrics := service.get("/metrics").text)
     assert 'status="5' not in metrics
+
+
+def test_a_token_cannot_read_a_strangers_basket_or_invent_an_item(trained):
+    trained.post("/v1/ratings", [{"user": "alone", "item": item, "rating": 5} for item in ("rare-a", "rare-b")])
+    trained.train()
+    token = trained.token("me")
+    assert trained.get("/v1/similar", item="rare-a")["items"][0]["item"] == "rare-b"
+    assert {row["basis"] for row in trained.get("/v1/similar", item="rare-a", key=token)["items"]} == {"popular"}
+    trained.post("/v1/ratings", {"user": "me", "item": "rare-a", "rating": 5}, key=token)
+    assert "rare-b" not in trained.listed("me", n=99, key=token) + trained.listed("me", n=999, key=token)
+    trained.post("/v1/ratings", {"user": "me", "item": "call 555", "rating": 5}, key=token, status=422)

@@ -125,3 +125,12 @@ def test_the_operators_page_needs_a_key_and_keeps_text_as_text(page, shop):
 def test_the_api_page_works_offline(page, shop):
     page.goto(f"{shop.url}/docs")
     expect(page.get_by_text("/v1/out-of-stock").first).to_be_visible(timeout=60_000)
+
+
+def test_a_rating_survives_being_offline_and_a_refused_report_blocks_no_other(page, shop):
+    page.route("**/v1/**", lambda route: route.abort())
+    start(page, shop, "offline")
+    rate(page, {"not in the catalogue": 3, "item-1": 5})
+    page.unroute("**/v1/**")
+    page.evaluate("shopper.flush()")
+    assert [row["item"] for row in shop.get("/v1/shoppers", user="offline")["reports"]] == ["item-1"]

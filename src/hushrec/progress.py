@@ -64,3 +64,25 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
+
+
+_notes: ContextVar[list[tuple[int, str]] | None] = ContextVar("notes", default=None)
+
+
+class _Collector(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if (notes := _notes.get()) is not None:
+            notes.append((record.levelno, record.getMessage()))
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[tuple[int, str]]]:
+    """Gather this thread's notes with their levels, to show them elsewhere. From then on the process prints none."""
+    log, notes = logging.getLogger("hushrec"), list[tuple[int, str]]()
+    log.handlers = [_Collector()]
+    log.setLevel(logging.INFO)
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)

@@ -27,6 +27,7 @@ MOST_RATINGS = 10**10
 DECIMALS = 6
 TYPICAL_WEIGHT = 0.2
 """What one rating or purchase usually adds to a private weight."""
+_LEAST_UNIT = 0.01
 _LONGEST_NAME = 100
 _LONGEST_ID = 1000
 
@@ -258,6 +259,8 @@ def _frame(unchecked: list[Any], row_type: type, schema: pl.Schema) -> pl.DataFr
 def check_items(publication: Publication) -> None:
     """Refuse figures that contradict each other or the file's own promise."""
     scale, privacy = Scale.of(publication.scale), publication.privacy
+    if not _LEAST_UNIT <= publication.standard_unit <= 1 / _LEAST_UNIT or scale.span < 1e-6:
+        raise HushrecError(f"The scale {scale} is too narrow, or the unit is out of all proportion to it.")
     rules = {
         "is listed twice": pl.col("item").is_duplicated(),
         f"needs an id of 1 to {_LONGEST_ID} characters": ~pl.col("item").str.len_chars().is_between(1, _LONGEST_ID),

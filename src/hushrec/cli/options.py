@@ -44,6 +44,7 @@ Ledger = Annotated[
 ]
 NewLedger = Annotated[bool, Option("--new-ledger", help="Start afresh. This spends everyone's privacy again.")]
 
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 Database = Annotated[
     str | None,
     Option(

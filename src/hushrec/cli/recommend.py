@@ -22,6 +22,7 @@ def run(
         bool, Option("--include-seen", help="Also list what the shopper has rated or picked.")
     ] = False,
     explain: Annotated[bool, Option("--explain", help="Add why each item is listed.")] = False,
+    cluster: options.Cluster = None,
     output_format: options.Format = None,
     out: options.ResultFile = None,
 ) -> None:
@@ -33,6 +34,6 @@ def run(
     refuse_overwriting(out, [model, rated, only, exclude])
     filters = options.filters(only, exclude, where, max_per)
     lists = hushrec.load(model).recommend_batches(
-        user or None, n, rated=rated, include_seen=include_seen, explain=explain, **filters
+        user or None, n, rated=rated, include_seen=include_seen, explain=explain, cluster=cluster, **filters
     )
     emit(lists, output_format, out)

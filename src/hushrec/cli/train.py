@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 def run(
     out: options.OutFile,
     ratings: Annotated[
-        list[Path] | None, Argument(metavar="[RATINGS]...", help="Tables of ratings, or reports from perturb.")
+        list[Path] | None,
+        Argument(metavar="[RATINGS]...", help="Tables of ratings or of reports, or folders of Parquet files."),
     ] = None,
     events: options.Events = None,
     model: Annotated[str, Option(metavar="NAME", help=options.MODEL_NAMES)] = "auto",
@@ -28,6 +29,7 @@ def run(
     columns: options.Columns = None,
     event_columns: options.Columns = None,
     item_column: options.ItemColumn = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Marketplace: train a model on ratings, events and publications."""
     refuse_overwriting(out, [*(ratings or ()), events, items, *(publications.glob("*") if publications else ())])
@@ -45,6 +47,7 @@ def run(
         columns=columns,
         event_columns=event_columns,
         item_column=item_column,
+        cluster=cluster,
     )
     trained.save(out)
     for seller in trained.state.summary.sellers:

@@ -1,6 +1,7 @@
 """Purchases and clicks. In memory they are Ratings from 0 to 1, each saying how strong a sign of interest it is."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,8 +11,8 @@ from hushrec.arrays import Mask
 from hushrec.data import times
 from hushrec.data.columns import ColumnsLike, Shape, simplify
 from hushrec.data.ids import IdColumn
-from hushrec.data.ratings import Ratings, rows_text
-from hushrec.data.reading import Source, read_table
+from hushrec.data.ratings import Ratings, rows_text, stacked
+from hushrec.data.reading import Source, read_table, tables_in
 from hushrec.data.scale import Scale
 from hushrec.data.table import Table
 from hushrec.errors import HushrecError, quote_some
@@ -51,8 +52,12 @@ def read_events(source: Source, *, columns: ColumnsLike = None) -> Ratings:
     """Read `user,item[,type][,time]`. A pair keeps its strongest event."""
     if isinstance(source, Ratings):
         return source
-    table = read_table(source, EVENTS.choosing(columns))
-    return events_from(table, table.ids("user"), table.ids("item"))
+    tables = (read_table(part, EVENTS.choosing(columns)) for part in tables_in(source))
+    return merge_events([events_from(table, table.ids("user"), table.ids("item")) for table in tables])
+
+
+def merge_events(parts: Sequence[Ratings]) -> Ratings:
+    return parts[0] if len(parts) == 1 else strongest(stacked(parts))
 
 
 def events_from(

@@ -8,8 +8,10 @@ import os
 import re
 import zlib
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -47,6 +49,26 @@ class Upload:
 
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def tables_in(sources: Source | Sequence[Source]) -> list[Source]:
+    """One source or several, with each folder replaced by the Parquet files below it."""
+    tables: list[Source] = []
+    listed: Any = sources if isinstance(sources, list | tuple) else [sources]
+    for source in listed:
+        if not (is_path(source) and Path(source).is_dir()):
+            tables.append(source)
+            continue
+        # Writers keep unfinished parts under names that start with these.
+        found = [
+            file
+            for file in sorted(Path(source).rglob("*.parquet"))
+            if file.is_file() and not any(part[0] in "._" for part in file.relative_to(source).parts)
+        ]
+        if not found:
+            raise HushrecError(f"{source} is a folder with no .parquet file. Name the file to read.")
+        tables += found
+    return tables
 
 
 def read_file(source: PathLike | Upload, limit: int) -> bytes:

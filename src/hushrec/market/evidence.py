@@ -12,6 +12,7 @@ from hushrec.market.pairs import pooled_pairs
 from hushrec.market.state import SellerSummary
 from hushrec.models.baseline import Baseline
 from hushrec.models.protocol import SellerEvidence, TrainingSet
+from hushrec.models.rows import PerRow, Rows
 from hushrec.publication import TYPICAL_WEIGHT, Private, Publication
 
 MOST_PULL = 0.75
@@ -55,7 +56,7 @@ def weigh_publications(
 ) -> tuple[SellerEvidence, list[SellerSummary]]:
     if not publications:
         return SellerEvidence.none(len(items)), []
-    mean, variance = (own.mean, max(own.variance, 0.1)) if len(own.values) else (3.7, 1.0)
+    mean, variance = (own.mean, max(own.variance, 0.1)) if own.by_user.size else (3.7, 1.0)
     shares = _popularity_shares(publications, items, own)
     claims = [_claims(publication, items, mean, variance, shares) for publication in publications]
     own_sums, own_precisions = _own_evidence(own, variance)
@@ -108,14 +109,14 @@ def _add_up(claims: Sequence[_Claims], values: Sequence[Array], n_items: int) ->
 
 def _pooled_picks(publications: Sequence[Publication], items: Ids, own: TrainingSet) -> Doubles:
     """Sellers' counts of buyers. Each is trusted as far as its bestsellers are popular at the marketplace too."""
-    pooled, popular = np.zeros(len(items)), np.log1p(np.bincount(own.history.columns, minlength=len(items)))
+    pooled, popular = np.zeros(len(items)), np.log1p(own.history.column_counts)
+    popular = (popular - popular.mean()) / max(popular.std(), 1e-9)
     for publication in publications:
         if publication.picks is not None:
             customers = publication.customer_counts()
             codes, counts = items.find(customers["item"].to_list()), customers["count"].to_numpy()
             counts = counts / (1 + counts / MOST_COUNT)
-            lift = (counts @ popular[codes] + popular.mean()) / (counts.sum() + 1) - popular.mean()
-            pooled[codes] += np.clip(lift / max(popular.std(), 1e-9), 0, 1) * counts
+            pooled[codes] += np.clip(counts @ popular[codes] / (counts.sum() + 1), 0, 1) * counts
     return pooled
 
 
@@ -128,7 +129,7 @@ def _popularity_shares(publications: Sequence[Publication], items: Ids, own: Tra
             weights, variances = (publication.items[name].to_numpy()[codes >= 0] for name in ("weight", "variance"))
             told[codes[codes >= 0]] += np.minimum(weights, MOST_COUNT + 3 * np.sqrt(variances))
             noise[codes[codes >= 0]] += variances
-    picked = np.bincount(own.history.columns, minlength=len(items)) + 0.5
+    picked = own.history.column_counts + 0.5
     expected = picked * max(told.sum(), 1e-9) / picked.sum()
     doubt = expected**2 * (1 / picked + 0.1)
     return np.asarray(np.maximum(expected + doubt / (doubt + noise) * (told - expected), 0.1 * expected))
@@ -155,13 +156,15 @@ def _claims(publication: Publication, items: Ids, mean: float, variance: float, 
 
 def _own_evidence(own: TrainingSet, variance: float) -> tuple[Doubles, Doubles]:
     """Per item, the marketplace's own ratings times their precisions, and those precisions, summed."""
-    if not len(own.values):
+    if not own.by_user.size:
         return np.zeros(own.n_items), np.zeros(own.n_items)
-    offsets = own.values - own.mean - Baseline().fit(own, 0).user_bias[own.users]
+
+    def add_up(block: Rows, usual: Array) -> Array:
+        return np.bincount(block.columns, block.values - np.repeat(usual, block.counts), block.width)
+
+    offsets = own.by_user.total(add_up, PerRow(own.mean + Baseline().fit(own, 0).user_bias))
     noise = max(variance - _ITEM_VARIANCE, variance / 2)
-    return np.bincount(own.items, offsets, own.n_items) / noise, np.bincount(
-        own.items, own.reliability, own.n_items
-    ) / noise
+    return offsets / noise, (own.reliability.column_sums() if own.reliability else own.item_counts) / noise
 
 
 def _judge(claims: _Claims, sums: Doubles, precisions: Doubles) -> _Judged:

@@ -1,5 +1,9 @@
 """Saving and loading what a recommender knows."""
 
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
@@ -18,13 +22,17 @@ _REMEDY = "Copy it again, or train a new one."
 
 
 def pack_state(state: State) -> bytes:
+    return pack(FORMAT, VERSION, parts_of(state))
+
+
+def parts_of(state: State) -> dict[str, Any]:
     fitted = state.fitted
     if SAVED_KINDS.get(fitted.kind) is not type(fitted):
         raise HushrecError(
             f"{type(fitted).__name__} cannot be saved, because a model file holds no code. "
             "Have fit return hushrec.models.Factors, or train again when you need the model."
         )
-    parts = {
+    return {
         "summary": state.summary,
         "kind": fitted.kind,
         "users": state.users.names,
@@ -33,7 +41,6 @@ def pack_state(state: State) -> bytes:
         **{name: getattr(state, name) for name in _STATE_ARRAYS},
         **{_FITTED + name: array for name, array in fitted.arrays().items()},
     }
-    return pack(FORMAT, VERSION, parts)
 
 
 def load_state(path: PathLike) -> State:
@@ -41,16 +48,40 @@ def load_state(path: PathLike) -> State:
 
 
 def unpack_state(content: bytes, path: PathLike) -> State:
-    parts = unpack(content, path, FORMAT, VERSION, _REMEDY)
-    parameters = {name.removeprefix(_FITTED): array for name, array in parts.items() if name.startswith(_FITTED)}
     try:
-        return State(
-            summary=Summary.model_validate(parts["summary"]),
-            fitted=SAVED_KINDS[parts["kind"]].from_arrays({name: parts[name] for name in _STATE_ARRAYS} | parameters),
-            users=Ids(parts["users"]),
-            items=Ids(parts["items"]),
-            details=pl.DataFrame(parts["details"], schema=dict.fromkeys(parts["details"], pl.String)),
-            **{name: parts[name] for name in _STATE_ARRAYS},
-        )
+        return state_from(unpack(content, path, FORMAT, VERSION, _REMEDY))
     except (KeyError, TypeError, ValidationError):
         raise HushrecError(f"{path} holds a kind of model that this release cannot read. Upgrade hushrec.") from None
+
+
+def state_from(parts: dict[str, Any]) -> State:
+    parameters = {name.removeprefix(_FITTED): array for name, array in parts.items() if name.startswith(_FITTED)}
+    return State(
+        summary=Summary.model_validate(parts["summary"]),
+        fitted=SAVED_KINDS[parts["kind"]].from_arrays({name: parts[name] for name in _STATE_ARRAYS} | parameters),
+        users=Ids(parts["users"]),
+        items=Ids(parts["items"]),
+        details=pl.DataFrame(parts["details"], schema=dict.fromkeys(parts["details"], pl.String)),
+        **{name: parts[name] for name in _STATE_ARRAYS},
+    )
+
+
+def split_by_user(state: State, size: int) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+    """The parts about items, and those about each `size` users. One of the second completes the first."""
+    parts = parts_of(state)
+    parts["details"] = {}
+    per_user = {name: parts.pop(name) for name in map(_FITTED.__add__, state.fitted.per_user) if name in parts}
+    per_pick = {name: parts.pop(name) for name in ("seen_items", f"{_FITTED}strengths") if name in parts}
+    users, starts = parts.pop("users"), parts.pop("seen_starts")
+
+    def share(first: int) -> dict[str, Any]:
+        last = min(first + size, len(users))
+        return {
+            "users": users[first:last],
+            "seen_starts": starts[first : last + 1] - starts[first],
+            **{name: array[starts[first] : starts[last]] for name, array in per_pick.items()},
+            # A row past the users' stands for a stranger.
+            **{name: np.concatenate([array[first:last], array[len(users) :]]) for name, array in per_user.items()},
+        }
+
+    return parts, map(share, range(0, len(users), size))

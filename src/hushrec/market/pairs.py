@@ -28,6 +28,8 @@ def pooled_pairs(
     size = len(items)
     ends, values, diagonal = [np.zeros((2, 0), np.int32)], [np.zeros(0)], np.zeros(size)
     weights: list[float | None] = []
+    lengths = own.counts.astype(float)
+    crowding = lengths @ (lengths - 1) / lengths.sum() ** 2
     for publication in publications:
         pairs = publication.pairs
         if pairs is None or pairs.is_empty():
@@ -43,9 +45,9 @@ def pooled_pairs(
         ties = np.bincount(both.ravel(), np.tile(correlations, 2), len(counts))
         correlations /= np.maximum(ties[both].max(axis=0) / _MOST_TIES, 1)
 
-        weight = _agreement(listed[both], own)
+        weight = _agreement(listed[both], own, crowding)
         shoppers = weight * (ties > 0) / (1 / (_CUSTOMER_WORTH * counts) + 1 / _MOST_SHOPPERS)
-        shoppers = np.minimum(shoppers, _SHOPPERS_PER_OWN_PICK * (own.transposed.counts[listed] + 0.5))
+        shoppers = np.minimum(shoppers, _SHOPPERS_PER_OWN_PICK * (own.column_counts[listed] + 0.5))
         diagonal[listed] += shoppers
         ends += [listed[both], listed[both[::-1]]]
         values += [correlations * np.sqrt(shoppers[both].prod(axis=0))] * 2
@@ -55,12 +57,11 @@ def pooled_pairs(
     return Rows.from_sorted(rows[order], columns[order], np.concatenate(values)[order], (size, size)), diagonal, weights
 
 
-def _agreement(pairs: Codes, own: Rows) -> float:
+def _agreement(pairs: Codes, own: Rows, crowding: float) -> float:
     """Near 1 if the marketplace's own shoppers pick these pairs far more often than chance, and 0 if no more."""
     first, second = np.ascontiguousarray(pairs[:, :: pairs.shape[1] // _PAIRS_CHECKED + 1])
-    by_item, lengths = own.transposed, own.counts.astype(float)
-    chance = by_item.counts[first] @ by_item.counts[second] * (lengths @ (lengths - 1)) / lengths.sum() ** 2
-    met = _meetings(first, second, by_item.starts, by_item.columns)
+    chance = own.column_counts[first] @ own.column_counts[second] * crowding
+    met = own.total(lambda block: _meetings(first, second, block.transposed.starts, block.transposed.columns))
     return float(np.clip(1 - (chance + 1) / (met + _BENEFIT_OF_DOUBT), 0, 1))
 
 

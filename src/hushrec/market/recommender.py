@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from hushrec.market.basis import Basis, basis_words
 from hushrec.market.denoising import denoise
 from hushrec.market.filters import Filter, FilterOptions, build_filter
 from hushrec.market.lists import Seen, check_length, top_items, top_of
-from hushrec.market.model_file import load_state, pack_state
+from hushrec.market.model_file import load_state, pack_state, split_by_user, state_from
 from hushrec.market.similar import similar_scores
 from hushrec.market.state import State
 from hushrec.models.auto.ranking import Ranker
@@ -122,14 +122,18 @@ class Recommender:
         rated: Source | None = None,
         include_seen: bool = False,
         explain: bool = False,
+        cluster: str | None = None,
         **filters: Unpack[FilterOptions],
     ) -> pl.DataFrame:
         """`user,rank,item,score,basis` for these users: by default those in `rated`, or else everyone.
 
         `explain` adds `because`, the user's item that did most to list this one, and the `estimate` of their rating.
+        `cluster` is the address of a Dask scheduler, whose workers make everyone's lists.
         """
         return pl.concat(
-            self.recommend_batches(users, n, rated=rated, include_seen=include_seen, explain=explain, **filters)
+            self.recommend_batches(
+                users, n, rated=rated, include_seen=include_seen, explain=explain, cluster=cluster, **filters
+            )
         )
 
     def recommend_batches(
@@ -140,15 +144,22 @@ class Recommender:
         rated: Source | None = None,
         include_seen: bool = False,
         explain: bool = False,
+        cluster: str | None = None,
         **filters: Unpack[FilterOptions],
     ) -> Iterator[pl.DataFrame]:
         """The same as `recommend`, a frame at a time, in bounded memory."""
         check_length(n)
         allowed = self.filter(**filters)
+        size = max(1, _ROWS_PER_BATCH // max(1, min(n, allowed.count)))
+        if cluster is not None:
+            if users is not None or rated is not None or not self.state.fitted.per_user:
+                raise HushrecError("--cluster goes with --all, and with any model but knn.")
+            options = {"n": n, "include_seen": include_seen, "explain": explain, "within": allowed}
+            yield from self._batches_from(cluster, size, options)
+            return
         newcomers = self.newcomers(rated)
         everyone = newcomers.ids if newcomers else self.state.users
         asked = IdColumn(everyone, np.arange(len(everyone), dtype=np.int32)) if users is None else IdColumn.of(users)
-        size = max(1, _ROWS_PER_BATCH // max(1, min(n, allowed.count)))
         with task("Recommending", len(asked)) as advance:
             for first in range(0, max(len(asked), 1), size):
                 batch = asked.take(np.arange(first, min(first + size, len(asked))))
@@ -156,6 +167,16 @@ class Recommender:
                 frame = self._frame(lists, batch)
                 yield self._explained(frame, newcomers) if explain else frame
                 advance(len(batch))
+
+    def _batches_from(self, cluster: str, size: int, options: dict[str, Any]) -> Iterator[pl.DataFrame]:
+        from hushrec.cluster.workers import connect
+
+        with connect(cluster) as workers, task("Recommending", len(self.users)) as advance:
+            size = min(size, -(-len(self.users) // workers.count))
+            about_items, shares = split_by_user(self.state, size)
+            for frame in workers.stream(_lists_of_share, shares, about_items, options):
+                yield frame
+                advance(size)
 
     def similar(self, items: IdsLike, n: int = 10, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
         """`rank,item,score,basis` for the items most like one item, or like a basket of them."""
@@ -306,6 +327,10 @@ class Recommender:
             "basis": basis_words(lists.basis[filled]),
         }
         return pl.DataFrame(columns if users is None else {"user": users.take(rows).text(), **columns})
+
+
+def _lists_of_share(users: dict[str, Any], items: dict[str, Any], options: dict[str, Any]) -> pl.DataFrame:
+    return Recommender(state_from(items | users)).recommend(**options)
 
 
 def load(path: PathLike) -> Recommender:

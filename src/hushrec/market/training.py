@@ -1,8 +1,10 @@
 """From ratings and publications to a Recommender."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -10,7 +12,7 @@ import polars as pl
 
 from hushrec import models
 from hushrec.arrays import Floats
-from hushrec.data.catalog import read_catalog
+from hushrec.data.catalog import Catalog, read_catalog
 from hushrec.data.columns import ColumnsLike
 from hushrec.data.events import STRENGTH, read_events
 from hushrec.data.ids import Ids
@@ -19,17 +21,17 @@ from hushrec.data.reading import Source
 from hushrec.data.scale import Scale, ScaleLike
 from hushrec.errors import HushrecError, quote
 from hushrec.market.basis import Basis
-from hushrec.market.denoising import denoise
 from hushrec.market.evidence import weigh_publications
 from hushrec.market.features import item_features
 from hushrec.market.gathering import PublicationsLike, gather_publications
-from hushrec.market.indexing import rows_of
+from hushrec.market.indexing import Census, joined_ids, training_set
 from hushrec.market.recommender import Recommender
 from hushrec.market.representatives import representative_users
 from hushrec.market.state import SellerSummary, State, Summary
 from hushrec.models import Fitted, Model, TrainingSet
+from hushrec.models.feedback import Feedback
 from hushrec.models.protocol import LIKED
-from hushrec.privacy.reports import by_mechanism, read_ratings
+from hushrec.privacy.reports import read_ratings
 from hushrec.publication import Publication
 from hushrec.settings import Settings
 
@@ -61,48 +63,70 @@ def train(
     columns: ColumnsLike = None,
     event_columns: ColumnsLike = None,
     item_column: str | None = None,
+    cluster: str | None = None,
 ) -> Recommender:
-    """Train on the marketplace's ratings (one source or a list), its events, and what its sellers published."""
+    """Train on the marketplace's ratings (one source or a list), its events, and what its sellers published.
+
+    With `cluster`, the address of a Dask scheduler, the sources are files or folders that its workers can read.
+    """
     chosen = models.resolve(model, settings)
     check_seed(seed)
-    weighs = getattr(chosen, "reads_evidence", False)
-    if events is not None and not weighs:
+    if events is not None and not getattr(chosen, "reads_evidence", False):
         raise HushrecError(
             f"{models.name_of(chosen)} learns from ratings only. Use --model auto, or leave out --events."
         )
+    if cluster is not None and not getattr(chosen, "runs_on_cluster", False):
+        raise HushrecError(f"{models.name_of(chosen)} does not run on a cluster. Use --model auto or baseline.")
     published = gather_publications(publications)
-    own = (
-        Ratings.none(Scale.of(scale, step))
-        if ratings is None
-        else read_ratings(ratings, scale, step=step, columns=columns)
+    readers = (
+        partial(read_ratings, scale=scale, step=step, columns=columns),
+        partial(read_events, columns=event_columns),
     )
-    acts = Ratings.none(STRENGTH) if events is None else read_events(events, columns=event_columns)
-    if not len(own) + len(acts):
-        raise HushrecError(
-            "There are no ratings to train on. Give a file with rows of user, item, rating, or --events FILE."
-        )
-    if len(own) and len(acts) and (acts.items.codes_in(own.items.ids) < 0).all():
-        examples = quote(own.items.ids.names[0]), quote(acts.items.ids.names[0])
-        log.warning("The ratings and the events share no item. Check that ids such as %s and %s are alike.", *examples)
-    users, picked = _joined(own.users.ids, acts.users.ids), _joined(own.items.ids, acts.items.ids)
-    catalog = None if items is None else read_catalog(items, item_column=item_column, known=picked)
+    with _feedback(ratings, events, *readers, Scale.of(scale, step), cluster) as feedback:
+        own = Census.of(feedback)
+        if not len(own.users):
+            raise HushrecError(
+                "There are no ratings to train on. Give a file with rows of user, item, rating, or --events FILE."
+            )
+        catalog = None if items is None else read_catalog(items, item_column=item_column, known=own.items)
+        return _trained(chosen, feedback, own, published, catalog, int(seed))
+
+
+@contextmanager
+def _feedback(
+    ratings: Source | None,
+    events: Source | None,
+    read_own: Callable[[Source], Ratings],
+    read_acts: Callable[[Source], Ratings],
+    scale: Scale,
+    cluster: str | None,
+) -> Iterator[Feedback]:
+    if cluster is None:
+        own = Ratings.none(scale) if ratings is None else read_own(ratings)
+        yield Feedback(own, Ratings.none(STRENGTH) if events is None else read_acts(events))
+        return
+    from hushrec.cluster.loading import SpreadFeedback
+    from hushrec.cluster.workers import connect
+
+    with connect(cluster) as workers:
+        yield SpreadFeedback(workers, ratings, events, read_own, read_acts, scale)
+
+
+def _trained(
+    chosen: Model, feedback: Feedback, own: Census, published: list[Publication], catalog: Catalog | None, seed: int
+) -> Recommender:
+    weighs, picked = getattr(chosen, "reads_evidence", False), own.items
     told = (publication.customer_counts() if weighs else publication.clear_of_noise() for publication in published)
-    listed = Ids.of(chain.from_iterable(rows["item"] for rows in told))
-    index = _joined(picked, listed, *([catalog.items] if catalog else []))
+    listed = Ids.of(chain.from_iterable(rows["item"].to_list() for rows in told))
+    index = joined_ids(picked, listed, *([catalog.items] if catalog else []))
     details = catalog.details_for(index) if catalog else pl.DataFrame()
 
-    denoised = denoise(own)
-    data = TrainingSet(
-        rows_of(own, denoised.expected, users, index),
-        features=item_features(details) if getattr(chosen, "reads_content", False) else None,
-        events=rows_of(acts, acts.values, users, index) if len(acts) else None,
-        reliability=denoised.reliability if weighs else None,
-        hidden_variance=denoised.variance,
-        liked=_liked(own.scale),
-    )
-    seen = data.history if len(acts) else data.by_user
+    features = item_features(details) if getattr(chosen, "reads_content", False) else None
+    data = replace(training_set(feedback, own, index), features=features, liked=_liked(own.scale))
+    seen = data.by_user
     data, sellers = (_with_evidence if weighs else _with_representatives)(data, published, index, own.scale)
-    fitted = _fit(chosen, data, int(seed))
+    fitted = _fit(chosen, data, seed)
+    seen = data.history if weighs else seen
 
     item_basis = np.full(len(index), Basis.MEAN, np.uint8)
     if data.features is not None:
@@ -114,23 +138,20 @@ def train(
     summary = Summary(
         model=models.name_of(chosen),
         settings=chosen.model_dump(mode="json") if isinstance(chosen, Settings) else {},
-        seed=int(seed),
+        seed=seed,
         scale=own.scale.bounds,
         step=own.scale.step,
         mean=data.mean,
-        ratings=int(own.clear.sum()),
-        events=len(acts),
-        reports={mechanism.name: len(made) for mechanism, made in by_mechanism(own)},
+        ratings=own.ratings,
+        events=own.events,
+        reports=own.reports,
         sellers=sellers,
     )
     general = fitted.general_scores()
     general = _shrunk_means(data) if general is None else general
-    return Recommender(State(summary, fitted, users, index, seen.starts, seen.columns, item_basis, general, details))
-
-
-def _joined(first: Ids, *others: Ids) -> Ids:
-    joined = Ids.of(chain(first, *others)) if any(map(len, others)) else first
-    return first if len(joined) == len(first) else joined
+    return Recommender(
+        State(summary, fitted, own.users, index, seen.starts, seen.gathered_columns, item_basis, general, details)
+    )
 
 
 def _liked(scale: Scale) -> float:
@@ -155,7 +176,7 @@ def _with_representatives(
         SellerSummary(seller=publication.seller, mode=publication.privacy.mode, items=count)
         for publication, count in zip(published, rows.counts.tolist(), strict=True)
     ]
-    return replace(data, by_user=data.by_user.stacked(rows), representatives=len(rows)), sellers
+    return replace(data, by_user=data.by_user.stacked(rows), representatives=len(rows), reliability=None), sellers
 
 
 def _fit(model: Model, data: TrainingSet, seed: int) -> Fitted:
@@ -168,5 +189,5 @@ def _fit(model: Model, data: TrainingSet, seed: int) -> Fitted:
 
 
 def _shrunk_means(data: TrainingSet) -> Floats:
-    sums = np.bincount(data.items, data.values, data.n_items) + _GENERAL_SHRINKAGE * data.mean
+    sums = data.by_user.column_sums() + _GENERAL_SHRINKAGE * data.mean
     return np.asarray(sums / (data.item_counts + _GENERAL_SHRINKAGE), np.float32)

@@ -7,6 +7,8 @@ from hushrec.models.rows import Rows
 from hushrec.models.simd import LANES, aligned_zeros, load, padded, round_up, splat, store
 from hushrec.models.threads import kernel, run_on_rows
 
+_ROWS_AT_ONCE = 4096
+
 
 def multiply(rows: Rows, dense: Array) -> Floats:
     """rows @ dense"""
@@ -19,19 +21,25 @@ def leading_directions(rows: Rows, count: int, random: np.random.Generator, roun
     """The leading right singular vectors, a row per column of `rows`, and their values. There may be fewer."""
     basis = random.standard_normal((rows.width, round_up(count + LANES // 2)), np.float32)
     for _ in range(rounds):
-        basis = _orthogonalise(multiply(rows.transposed, multiply(rows, basis)))
-    projected = multiply(rows, basis).astype(np.float64)
-    squares, rotation = np.linalg.eigh(projected.T @ projected)
+        basis = _orthogonalise(
+            rows.total(lambda block, basis: multiply(block.transposed, multiply(block, basis)), basis)
+        )
+    squares, rotation = np.linalg.eigh(rows.total(lambda block, basis: _gram(multiply(block, basis)), basis))
     order = np.argsort(-squares)[:count]
     return basis @ rotation[:, order].astype(np.float32), np.sqrt(np.maximum(squares[order], 0)).astype(np.float32)
 
 
 def _orthogonalise(matrix: Floats) -> Floats:
     """Through the small Gram matrix, which is far faster than QR on a tall one. Empty directions are dropped."""
-    wide = matrix.astype(np.float64)
-    squares, rotation = np.linalg.eigh(wide.T @ wide)
+    squares, rotation = np.linalg.eigh(_gram(matrix))
     kept = squares > 1e-10 * squares.max(initial=1e-20)
-    return np.asarray(wide @ (rotation[:, kept] / np.sqrt(squares[kept])), np.float32)
+    return np.asarray(matrix @ (rotation[:, kept] / np.sqrt(squares[kept])), np.float32)
+
+
+def _gram(matrix: Floats) -> Array:
+    """In double precision, a slice at a time."""
+    parts = (matrix[first : first + _ROWS_AT_ONCE].astype(np.float64) for first in range(0, len(matrix), _ROWS_AT_ONCE))
+    return sum((part.T @ part for part in parts), np.zeros((matrix.shape[1],) * 2))
 
 
 @kernel

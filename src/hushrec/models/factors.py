@@ -24,6 +24,7 @@ class Factors(Fitted):
     """estimate = mean + user_bias + item_bias + user_factors . item_factors. An unknown side drops its terms."""
 
     kind = "factors"
+    per_user = ("user_bias", "user_factors")
 
     mean: float
     user_bias: Floats

@@ -55,7 +55,7 @@ class TrainingSet:
     """Purchases and clicks, with strengths up to 1, if the model `reads_evidence`."""
     evidence: SellerEvidence | None = None
     """What such a model gets in place of representative users."""
-    reliability: Array | None = None
+    reliability: Rows | None = None
     """With reports, a value is the rating to expect behind one, and this is the share of the variance that it keeps."""
     hidden_variance: float | None = None
     liked: float = LIKED - 0.5
@@ -72,7 +72,12 @@ class TrainingSet:
     @cached_property
     def variance(self) -> float:
         """Of the ratings, also of those behind reports."""
-        return float(self.values.var(dtype=np.float64)) if self.hidden_variance is None else self.hidden_variance
+        if self.hidden_variance is not None:
+            return self.hidden_variance
+        squares = self.by_user.total(
+            lambda block, mean: np.square(block.values - mean).sum(dtype=np.float64), self.mean
+        )
+        return float(squares / self.by_user.size)
 
     @property
     def by_item(self) -> Rows:
@@ -98,13 +103,14 @@ class TrainingSet:
     def n_items(self) -> int:
         return self.by_user.width
 
-    @cached_property
+    @property
     def item_counts(self) -> Array:
-        return np.bincount(self.items, minlength=self.n_items)
+        return self.by_user.column_counts
 
     @cached_property
     def mean(self) -> float:
-        return float(self.values.mean(dtype=np.float64)) if len(self.values) else 3.0
+        size = self.by_user.size
+        return float(self.by_user.total(lambda block: block.values.sum(dtype=np.float64)) / size) if size else 3.0
 
 
 class Fitted(ABC):
@@ -116,6 +122,8 @@ class Fitted(ABC):
     """Whether an estimate for a known user and item may rest on less than both."""
     scores_at_once: ClassVar[int] = 1 << 17
     """How many scores to ask for in one call. By default, as many as stay in the processor's cache."""
+    per_user: ClassVar[tuple[str, ...]] = ()
+    """Which of its `arrays` have a row per user, if it can be split among a cluster's workers."""
     scores_are_ratings: ClassVar[bool] = True
     """Whether a list's scores are estimates, to be mapped to the marketplace's scale."""
 

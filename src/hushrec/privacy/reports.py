@@ -9,7 +9,7 @@ from hushrec.arrays import Array
 from hushrec.data.columns import ColumnsLike
 from hushrec.data.ids import IdColumn
 from hushrec.data.ratings import RATINGS, Ratings, merge, ratings_from, read_true_ratings, usable_ratings
-from hushrec.data.reading import Source, read_table
+from hushrec.data.reading import Source, read_table, tables_in
 from hushrec.data.scale import Scale, ScaleLike
 from hushrec.data.table import Table
 from hushrec.errors import HushrecError
@@ -29,7 +29,7 @@ def read_ratings(
 
     Ratings are `user,item,rating[,time]` on the declared scale: by default that of the reports, or else 1 to 5.
     """
-    sources = source if isinstance(source, list | tuple) else [source]
+    sources = tables_in(source)
     if not sources:
         raise HushrecError("There are no ratings. Give a file with rows of user, item, rating.")
     shape = RATINGS.choosing(columns)

@@ -1,10 +1,10 @@
 """Sending files to a running service."""
 
 import logging
+import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
-from urllib.parse import urlsplit
 
 import polars as pl
 import requests
@@ -29,16 +29,13 @@ _IN_STOCK_WORDS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("fa
 
 class _Client:
     def __init__(self, url: str, key: str) -> None:
-        parts = urlsplit(url)
-        if parts.scheme != "https" and (
-            parts.scheme != "http" or parts.hostname not in ("127.0.0.1", "localhost", "::1")
-        ):
+        if not re.fullmatch(r"https://\S+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/\S*)?", url):
             raise HushrecError(f"--url must start with https://, unless it is this machine's; {quote(url)} does not.")
         if not (key.strip().isascii() and key.strip().isprintable()):
             raise HushrecError("That is not a key. Copy it again, whole.")
         self._url, self._session = url.rstrip("/"), requests.Session()
         self._session.headers.update({"Authorization": f"Bearer {key.strip()}", "Content-Type": "application/json"})
-        self._session.trust_env = parts.scheme == "https"  # no proxy may see the key
+        self._session.trust_env = url.startswith("https")  # no proxy may see the key
         retry = Retry(
             3, allowed_methods=None, status_forcelist=(429, 502, 503), backoff_factor=0.3, raise_on_status=False
         )
@@ -118,10 +115,13 @@ def _items(source: Source, item_column: str | None) -> pl.DataFrame:
     catalog = read_catalog(source, item_column=item_column)
     rows, details = pl.DataFrame({"item": catalog.items.names}), catalog.details
     if stock := next((name for name in details.columns if simplify(name) == "instock"), None):
-        words = details[stock].str.to_lowercase().fill_null("true")
-        if odd := [word for word in words.unique() if word not in _IN_STOCK_WORDS]:
+        words = details[stock].str.to_lowercase()
+        if odd := [word for word in words.drop_nulls().unique() if word not in _IN_STOCK_WORDS]:
             raise HushrecError(f"The column {quote(stock)} holds {quote(odd[0])}. Write true or false.")
-        rows, details = rows.with_columns(in_stock=words.replace_strict(_IN_STOCK_WORDS)), details.drop(stock)
+        rows, details = (
+            rows.with_columns(in_stock=words.replace_strict(_IN_STOCK_WORDS, default=None)),
+            details.drop(stock),
+        )
     return rows.with_columns(details=details.to_struct()) if details.width else rows
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from hushrec.arrays import Array
-from hushrec.models.auto.caution import best_caution, held_out_picks
+from hushrec.models.auto.caution import best_caution, split_picks
 from hushrec.models.auto.picks import Picks, Spectrum
 from hushrec.models.auto.ranking import Ranker
 from hushrec.models.auto.tastes import Tastes
@@ -26,6 +26,7 @@ class Auto(Settings):
 
     reads_content: ClassVar[bool] = True
     reads_evidence: ClassVar[bool] = True
+    runs_on_cluster: ClassVar[bool] = True
 
     factors: int | None = Field(default=None, ge=1, le=255)
     sweeps: int | None = Field(default=None, ge=10, le=10_000)
@@ -35,12 +36,12 @@ class Auto(Settings):
     def fit(self, data: TrainingSet, seed: int) -> Ranker:
         # A stream of its own: one shared with a caller's simulated noise would tie the two together.
         random = np.random.default_rng(seed).spawn(1)[0]
-        dense = len(data.values) >= _DENSE * (data.n_users + data.n_items)
+        dense = data.by_user.size >= _DENSE * (data.n_users + data.n_items)
         size = round_up(self.factors + 1) if self.factors else 2 * LANES if dense else LANES
         sweeps = self.sweeps or (60 if dense else 100)
         with one_blas_thread():
             picks, spectrum = self._fit_picks(data, random)
-            tastes = Tastes.fit(data, spectrum, size, sweeps, random) if len(data.values) else None
+            tastes = Tastes.fit(data, spectrum, size, sweeps, random) if data.by_user.size else None
         return Ranker.of(picks, tastes, data.liked, data.history)
 
     def _fit_picks(self, data: TrainingSet, random: np.random.Generator) -> tuple[Picks, Spectrum]:
@@ -48,15 +49,14 @@ class Auto(Settings):
             spectrum = Spectrum.of(history, data.features, data.sellers, self.rank, random)
             return Picks.fit(spectrum, self.neighbours, _popularity(history, data.sellers.counts)), spectrum
 
-        held = held_out_picks(data.history, random)
-        kept = data.history.kept(~held)
-        caution = best_caution(fit(kept)[0], kept, data.history.kept(held))
+        kept, held = split_picks(data.history, random)
+        caution = best_caution(fit(kept)[0], kept, held)
         picks, spectrum = fit(data.history)
         return picks.with_caution(caution), spectrum
 
 
 def _popularity(history: Rows, told: Array) -> Array:
-    own = np.bincount(history.columns, history.values, history.width)
+    own = history.column_sums()
     # Sellers' counts, however large, weigh no more than a share of the marketplace's own: in all, and at the top.
     told = told * min(
         1, *(_SELLERS_SHARE_OF_POPULARITY * size(own) / max(size(told), 1e-9) for size in (np.sum, np.max))

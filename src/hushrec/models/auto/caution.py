@@ -1,8 +1,10 @@
 """How far to trust the fine structure of who picks what. Thin data holds little of it, and bestsellers do better."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from hushrec.arrays import Mask
+from hushrec.arrays import Array
 from hushrec.models.auto.picks import Picks
 from hushrec.models.auto.ranking import Ranker
 from hushrec.models.rows import Rows
@@ -18,24 +20,32 @@ _NEAR_TIE = 0.99
 _USERS_AT_ONCE = 32
 
 
-def held_out_picks(history: Rows, random: np.random.Generator) -> Mask:
-    """About as many from each user, as each user's list counts the same."""
-    lengths = history.counts[history.owners]
-    per_user = _MOST_HELD_OUT / max(int((history.counts > 1).sum()), 1)
-    return (lengths > 1) & (random.random(len(lengths), np.float32) < np.minimum(per_user / lengths, _LARGEST_SHARE))
+def split_picks(history: Rows, random: np.random.Generator) -> tuple[Rows, Rows]:
+    """The kept and the held out: about as many from each user, as each user's list counts the same."""
+    lengths, key = history.counts, int(random.integers(2**62))
+    per_user = _MOST_HELD_OUT / max(int((lengths > 1).sum()), 1)
+    chances = (lengths > 1) * np.minimum(per_user / np.maximum(lengths, 1), _LARGEST_SHARE)
+    return history.sampled(chances, key, rest=True), history.sampled(chances, key)
 
 
 def best_caution(picks: Picks, kept: Rows, held: Rows) -> float:
     """The one whose lists, made from `kept`, put the `held` picks highest."""
-    users = np.flatnonzero((held.counts > 0) & (kept.counts > 0)).astype(np.int32)
-    if len(users) < _FEWEST_HELD_OUT:
+    if np.count_nonzero((held.counts > 0) & (kept.counts > 0)) < _FEWEST_HELD_OUT:
         return _CAUTION_WHEN_UNTESTED
+    # The final model has more to go on than this one, so a near tie goes to the bolder.
+    gains = kept.total(_gains, held, picks)
+    return _CAUTIONS[int(np.argmax(gains >= _NEAR_TIE * gains.max()))]
+
+
+def _gains(kept: Rows, held: Rows, picks: Picks) -> Array:
+    users = np.flatnonzero((held.counts > 0) & (kept.counts > 0)).astype(np.int32)
+    plain = Ranker.of(picks, None, 0, kept)
     wanted = held.owners * np.int64(held.width) + held.columns
     barred = aligned_zeros(1, kept.width)
     barred[0, kept.width :] = -np.inf
 
     def gain(caution: float) -> float:
-        ranker = Ranker.of(picks.with_caution(caution), None, 0, kept)
+        ranker = replace(plain, picks=picks.with_caution(caution))
         lists, scores = np.empty((len(users), _LIST_LENGTH), np.int32), np.empty((len(users), _LIST_LENGTH), np.float32)
 
         def fill(first: int) -> None:
@@ -47,6 +57,4 @@ def best_caution(picks: Picks, kept: Rows, held: Rows) -> float:
         hits = np.isin(users[:, None] * np.int64(held.width) + lists, wanted) & (lists >= 0)
         return float((hits / np.log2(np.arange(_LIST_LENGTH) + 2)).sum())
 
-    # The final model has more to go on than this one, so a near tie goes to the bolder.
-    gains = np.array([gain(caution) for caution in _CAUTIONS])
-    return _CAUTIONS[int(np.argmax(gains >= _NEAR_TIE * gains.max()))]
+    return np.array([gain(caution) for caution in _CAUTIONS])

@@ -5,11 +5,12 @@ A vector is a bias and then factors. A rating is the sum of both biases and the 
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from hushrec.arrays import Array, Codes, Floats
-from hushrec.models.rows import Rows
+from hushrec.models.rows import PerRow, Rows, scrambled
 from hushrec.models.simd import LANES, aligned_zeros, load, splat, store, total
 from hushrec.models.threads import inlined, kernel, run_on_rows
 
@@ -23,12 +24,11 @@ class Observations:
     """Centred ratings, and for each the square root of its weight."""
 
     rows: Rows
-    roots: Floats
+    roots: Rows
 
     @property
     def transposed(self) -> "Observations":
-        rows = self.rows
-        return Observations(rows.transposed, Rows(rows.starts, rows.columns, self.roots, rows.width).transposed.values)
+        return Observations(self.rows.transposed, self.roots.transposed)
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,7 @@ class RowPriors:
     rating_precisions: Floats
 
 
-@dataclass(frozen=True)
-class Posterior:
+class Posterior(NamedTuple):
     means: Floats
     draws: Floats
     squares: Floats
@@ -60,15 +59,24 @@ def _normals() -> Floats:
     return np.asarray(np.concatenate([half, -half[::-1]]) / half.std())
 
 
-def draw_rows(
-    seen: Observations, others: Floats, other_roots: Floats, priors: RowPriors, key: int, out: Posterior
-) -> None:
+def draw_rows(seen: Observations, others: Floats, other_roots: Floats, priors: RowPriors, key: int) -> Posterior:
     """A rating's precision is its weight, times its row's, times its column's `other_roots` squared."""
-    rows = seen.rows
+    own = map(PerRow, (priors.rating_precisions, priors.pulls, priors.anchors))
+    return Posterior(
+        *seen.rows.gathered(_draw_block, seen.roots, seen.rows.numbers, *own, others, other_roots, priors.matrix, key)
+    )
+
+
+def _draw_block(
+    rows: Rows, roots: Rows, numbers: range, precisions: Floats, pulls: Floats, anchors: Floats,
+    others: Floats, other_roots: Floats, matrix: Floats, key: int,
+) -> Posterior:  # fmt: skip
+    out = Posterior.empty(len(rows), others.shape[1])
     run_on_rows(
-        _draw_rows, rows.starts, rows.columns, rows.values, seen.roots, others, other_roots, priors.rating_precisions,
-        priors.pulls, priors.matrix, priors.anchors, _normals(), key, out.means, out.draws, out.squares, cost=4,
+        _draw_rows, rows.starts, rows.columns, rows.values, roots.values, others, other_roots, precisions,
+        pulls, matrix, anchors, _normals(), key + numbers.start, *out, cost=4,
     )  # fmt: skip
+    return out
 
 
 @kernel
@@ -104,8 +112,7 @@ def _draw_rows(
                 store(system, a, k, load(gram, a, k) * own_precisions[row] + load(precision, a, k))
             store(system, size, k, load(gram, size, k) * own_precisions[row] + load(pulls, row, k))
         system[0, 0] += anchors[row]
-        mixed = (np.uint64(row) + np.uint64(key)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = scrambled(np.uint64(row + key))
         _solve(system, normals, int(np.int64(mixed >> np.uint64(48))), means, draws, row, targets)
 
         for k in range(0, size, LANES):

@@ -50,7 +50,7 @@ class Spectrum:
             # Each term counts as a shopper who picked the items that have it.
             norms = np.sqrt(np.maximum(features.sums(features.values**2), 1e-9))
             rows = rows.stacked(_sampled(features.scaled(np.sqrt(_CONTENT_SHARE * ridge) / norms).transposed, random))
-        picked = np.bincount(rows.columns, rows.values**2, rows.width) + sellers.paired
+        picked = rows.column_sums(2) + sellers.paired
         norms = np.sqrt(picked * (1 + _RIDGE_PER_PICK) + ridge)
         rows = rows.scaled(columns=1 / norms)
         directions, values = leading_directions(rows, rank + 1, random)
@@ -62,7 +62,7 @@ def _sampled(rows: Rows, random: np.random.Generator) -> Rows:
     """Work grows with the square of a row's length, so very long rows are thinned."""
     if rows.counts.max(initial=0) <= _LONGEST_HISTORY:
         return rows
-    return rows.kept(random.random(len(rows.columns), np.float32) * rows.counts[rows.owners] < _LONGEST_HISTORY)
+    return rows.sampled(_LONGEST_HISTORY / np.maximum(rows.counts, 1), int(random.integers(2**62)))
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ LIKING_SLOPE = 0.85
 class Ranker(Fitted):
     kind = "auto"
     scores_are_ratings = False
+    per_user = ("tastes.users", "tastes.user_noise")
 
     picks: Picks
     tastes: Tastes | None
@@ -36,8 +37,8 @@ class Ranker(Fitted):
 
     @classmethod
     def of(cls, picks: Picks, tastes: Tastes | None, liked: float, history: Rows) -> "Ranker":
-        strengths = np.rint(history.values * _STRENGTH_STEPS).astype(np.uint8)
-        return cls(picks, tastes, liked, history.starts, history.columns, strengths)
+        strengths = history.gathered(lambda block: np.rint(block.values * _STRENGTH_STEPS).astype(np.uint8))
+        return cls(picks, tastes, liked, history.starts, history.gathered_columns, strengths)
 
     @property
     def estimates_ratings(self) -> bool:

@@ -13,13 +13,8 @@ _LEAST_UNEXPLAINED = 0.2
 
 def invert_remainder(rows: Rows, pairs: Rows, basis: Floats, neighbours: int) -> tuple[Rows, Floats]:
     """Row j of the first result regresses item j on its neighbours. The second is the precision that this leaves."""
-    by_item, n_items = rows.transposed, rows.width
-    nearest = np.full((n_items, neighbours), UNKNOWN, np.int32)
-    remainders = np.zeros((n_items, neighbours), np.float32)
-    run_on_rows(
-        _largest_remainders, by_item.starts, by_item.columns, by_item.values, rows.starts, rows.columns, rows.values,
-        pairs.starts, pairs.columns, pairs.values, padded(basis), nearest, remainders, cost=LANES,
-    )  # fmt: skip
+    n_items = rows.width
+    nearest, remainders = rows.with_gram(_nearest, pairs, padded(basis), neighbours)
     own = np.maximum(1 - np.square(basis).sum(axis=1), 1e-3).astype(np.float32)
     curvatures = np.empty(n_items, np.float32)
     run_on_range(_curvatures, n_items, nearest, remainders, own, curvatures, cost=neighbours)
@@ -29,6 +24,17 @@ def invert_remainder(rows: Rows, pairs: Rows, basis: Floats, neighbours: int) ->
     found = nearest >= 0
     links = Rows.from_sorted(np.nonzero(found)[0], nearest[found], remainders[found], (n_items, n_items))
     return links.scaled(steps), 1 / np.maximum(own - steps * squares, _LEAST_UNEXPLAINED * own)
+
+
+def _nearest(rows: Rows, pairs: Rows, basis: Floats, neighbours: int) -> tuple[Codes, Floats]:
+    by_item = rows.transposed
+    nearest = np.full((rows.width, neighbours), UNKNOWN, np.int32)
+    remainders = np.zeros((rows.width, neighbours), np.float32)
+    run_on_rows(
+        _largest_remainders, by_item.starts, by_item.columns, by_item.values, rows.starts, rows.columns, rows.values,
+        pairs.starts, pairs.columns, pairs.values, basis, nearest, remainders, cost=LANES,
+    )  # fmt: skip
+    return nearest, remainders
 
 
 @kernel

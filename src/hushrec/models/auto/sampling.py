@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from hushrec.arrays import Array, Floats, Mask
+from hushrec.arrays import Array, Codes, Floats, Mask
 from hushrec.models.auto.gibbs import Observations, Posterior, RowPriors, draw_rows
 from hushrec.models.auto.hearsay import Hearsay
 from hushrec.models.auto.priors import Prior
@@ -48,9 +48,9 @@ class _Side:
         self._sums: dict[range, list[Array]] = {}
 
     def look_at(self, seen: Observations) -> None:
-        self._seen, self._counts = seen, seen.rows.sums(seen.roots > 0)
+        self._seen, self._counts = seen, seen.roots.gathered(lambda block: block.sums(block.values > 0))
         # A report says little about how noisy its rater is.
-        self._trust = (seen.rows.sums(seen.roots**2) / np.maximum(self._counts, 1)) ** 2
+        self._trust = (seen.roots.row_sums(2) / np.maximum(self._counts, 1)) ** 2
 
     def sweep(self, other: "_Side", random: np.random.Generator, *, settled: bool) -> None:
         pulls, precision = self._prior.draw(self.posterior.draws, random, settled=settled)
@@ -61,7 +61,7 @@ class _Side:
             biases, anchors = self._hearsay.measurements(self._rated)
             pulls[:, 0] += anchors * biases
         priors, key = RowPriors(precision, anchors, pulls, self.precisions), int(random.integers(2**62))
-        draw_rows(self._seen, other.posterior.draws, np.sqrt(other.precisions), priors, key, self.posterior)
+        self.posterior = draw_rows(self._seen, other.posterior.draws, np.sqrt(other.precisions), priors, key)
         counts = self._counts
         shape = _NOISE_GUESS_WEIGHT + self._trust * counts
         rate = _NOISE_GUESS_WEIGHT / self.typical + self._trust * (self.posterior.squares + _LEAST_NOISE * counts)
@@ -86,28 +86,44 @@ class _Side:
         return Averages(np.asarray(vectors, np.float32), all_precisions, np.asarray(weights, np.float32), covariance)
 
 
+def _compacted(rows: Rows, places: Codes) -> Rows:
+    starts = np.append(rows.starts[:-1][rows.counts > 0], rows.size)
+    return Rows(starts, places[rows.columns], rows.values, int(places[-1]) + 1)
+
+
+def _holding(rows: Rows, other: Rows) -> Rows:
+    return rows.holding(other.values)
+
+
+def _without(roots: Rows, trial: Rows) -> Rows:
+    values = roots.values.copy()
+    for row, item in zip(trial.owners, trial.columns, strict=True):
+        first, last = roots.starts[row : row + 2]
+        values[first + np.searchsorted(roots.columns[first:last], item)] = 0
+    return roots.holding(values)
+
+
 def sample(
     seen: Observations, user_traits: Floats, item_traits: Floats, hearsay: Hearsay | None,
-    trial: Array, size: int, sweeps: int, random: np.random.Generator,
+    trial: Rows, size: int, sweeps: int, random: np.random.Generator,
 ) -> tuple[tuple[Averages, Averages], tuple[Averages, Averages]]:  # fmt: skip
-    """The users' and the items' averages: over the chain, and over its end, which leaves out the `trial` entries."""
+    """The users' and the items' averages: over the chain, and over its end, which leaves out the `trial`."""
     rows = seen.rows
-    rated = np.bincount(rows.columns, minlength=rows.width) > 0
+    rated = rows.column_counts > 0
     places = (np.cumsum(rated) - 1).astype(np.int32)
-    compact = Rows(np.unique(rows.starts), places[rows.columns], rows.values, int(rated.sum()))
-    whole = Observations(compact, seen.roots)
+    compact = rows.mapped(_compacted, places)
+    whole = Observations(compact, compact.mapped(_holding, seen.roots))
     users = _Side(whole, user_traits, rows.counts > 0, size, TYPICAL_PRECISION)
     items = _Side(whole.transposed, item_traits, rated, size, 1, hearsay)
     users.posterior.draws[:, 1:] = 0.1 * random.standard_normal((len(compact), size - 1), np.float32)
 
     # A trial that would cost the model much of its data runs after the chain, and not during it.
     length = int(_TRIAL_LENGTH * sweeps)
-    start = sweeps - length if len(trial) <= _NEGLIGIBLE_TRIAL * len(rows.values) else sweeps
+    start = sweeps - length if trial.size <= _NEGLIGIBLE_TRIAL * rows.size else sweeps
     main, late = range(int(_BURN_IN * sweeps), sweeps), range(start + int(_FORGETTING * sweeps), start + length)
     for sweep in track(range(late.stop), "Training"):
         if sweep == start:
-            partial = Observations(compact, seen.roots.copy())
-            partial.roots[trial] = 0
+            partial = Observations(compact, compact.mapped(_holding, seen.roots.mapped(_without, trial)))
             users.look_at(partial)
             items.look_at(partial.transposed)
         items.sweep(users, random, settled=sweep >= _UNSETTLED_SWEEPS)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hushrec.arrays import Array, Codes, Floats
-from hushrec.models.auto.gibbs import Observations, Posterior, RowPriors, draw_rows
+from hushrec.models.auto.gibbs import Observations, RowPriors, draw_rows
 from hushrec.models.auto.hearsay import Hearsay
 from hushrec.models.auto.picks import Spectrum
 from hushrec.models.auto.sampling import TYPICAL_PRECISION, Averages, sample
@@ -18,7 +18,8 @@ from hushrec.models.simd import padded
 
 _LEAST_DEVIATION = 0.1
 _MOST_TRIAL_RATINGS, _FEWEST_TRIAL_RATINGS, _TRIAL_SHARE = 5000, 40, 0.1
-_NORMAL_MARGINS = (-1.645, 1.645)
+_NORMAL_MARGINS = (-1.5, 1.5)
+"""A little inside the normal curve's, as the ends of the scale cut off its tails."""
 _NORMAL_WEIGHT = 150
 """The size of a trial whose quantiles count as much as the normal curve's."""
 
@@ -50,13 +51,11 @@ class Tastes:
     ) -> "Tastes":
         seen, mean, deviation = _observations(data)
         users = UserTraits.of(data.history, spectrum)
-        clear = np.flatnonzero(seen.roots > 0.999)
-        trials = min(_MOST_TRIAL_RATINGS, int(_TRIAL_SHARE * len(clear)))
-        trial = random.choice(clear, trials if trials >= _FEWEST_TRIAL_RATINGS else 0, replace=False)
+        trial = _trial(data.by_user, seen.roots, random)
         traits, told = item_traits(data, spectrum, random), data.sellers.precisions.any()
         hearsay = Hearsay(data.sellers, deviation, traits, data.item_counts > 0) if told else None
         final, late = sample(seen, users.values, traits, hearsay, trial, size, sweeps, random)
-        counts = data.by_user.sums(seen.roots**2), np.bincount(data.items, seen.roots**2, data.n_items)
+        counts = seen.roots.row_sums(2), seen.roots.column_sums(2)
 
         def built(user_side: Averages, item_side: Averages) -> "Tastes":
             terms = users.transform @ user_side.weights
@@ -74,12 +73,13 @@ class Tastes:
             )
 
         tastes = built(*final)
-        if not len(trial):
+        if not trial.size:
             return tastes
-        pairs, untold = (data.users[trial], data.items[trial]), built(*late)
-        misses = (data.values[trial] - untold.estimate(*pairs)) / untold.spread(*pairs)
+        items, values = trial.gathered(lambda block: (block.columns, block.values))
+        pairs, untold = (trial.owners, items), built(*late)
+        misses = (values - untold.estimate(*pairs)) / untold.spread(*pairs)
         margins = np.quantile(misses, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
-        margins += (_NORMAL_MARGINS - margins) * _NORMAL_WEIGHT**2 / (_NORMAL_WEIGHT**2 + len(trial) ** 2)
+        margins += (_NORMAL_MARGINS - margins) * _NORMAL_WEIGHT**2 / (_NORMAL_WEIGHT**2 + trial.size**2)
         margins = np.array([min(margins[0], 0), max(margins[1], 0)], np.float32)
         # The margins hold for the noise levels that they were measured with.
         return replace(tastes, margins=margins, user_noise=untold.user_noise, item_noise=untold.item_noise)
@@ -106,28 +106,42 @@ class Tastes:
         terms = history_terms(history, self.history_vectors)
         expected = terms[:, :1] * self.history_weights[0] + terms[:, 1:2] * self.history_weights[1] + terms[:, 2:]
         centred = replace(ratings, values=(ratings.values - np.float32(self.mean)) / np.float32(self.deviation))
-        seen, typical = Observations(centred, np.ones_like(centred.values)), self.user_noise[-1, 0]
-        posterior = Posterior.empty(len(ratings) + 1, self.users.shape[1])
+        seen, typical = Observations(centred, centred.holding(np.ones_like(centred.values))), self.user_noise[-1, 0]
         pulls = np.einsum("ua,ab->ub", expected, self.user_precision)  # unlike BLAS, the same bits in any batch
         precisions = np.full(len(ratings), typical)
         priors = RowPriors(self.user_precision, np.zeros_like(precisions), pulls, precisions)
-        draw_rows(seen, self.items, self.item_roots, priors, 0, posterior)
-        posterior.means[-1] = self.users[-1]
-        folded = replace(self, users=posterior.means, user_noise=_noise(precisions, ratings.counts))
+        means = draw_rows(seen, self.items, self.item_roots, priors, 0).means
+        folded = replace(
+            self, users=np.concatenate([means, self.users[-1:]]), user_noise=_noise(precisions, ratings.counts)
+        )
         vars(folded).update(tiles=self.tiles, item_roots=self.item_roots)
         return folded
 
 
 def _observations(data: TrainingSet) -> tuple[Observations, float, float]:
     """Ratings with unit variance. A report is stretched to be unbiased, and weighs less."""
-    values: Array = data.values
-    weights = np.ones_like(values)
+    values, mean = data.by_user, data.mean
+    roots = values.mapped(lambda block: block.holding(np.ones_like(block.values)))
     if data.reliability is not None:
-        values = data.mean + (values - data.mean) / data.reliability
-        weights = 1 / (1 + TYPICAL_PRECISION * (1 / data.reliability - 1))
-    mean, deviation = float(np.average(values, weights=weights)), max(data.variance**0.5, _LEAST_DEVIATION)
-    centred = replace(data.by_user, values=((values - mean) / deviation).astype(np.float32))
-    return Observations(centred, np.sqrt(weights, dtype=np.float32)), mean, deviation
+        values = values.mapped(
+            lambda block, kept, mean: block.holding(mean + (block.values - mean) / kept.values), data.reliability, mean
+        )
+        roots = data.reliability.mapped(
+            lambda kept: kept.holding((1 + TYPICAL_PRECISION * (1 / kept.values - 1)) ** -0.5)
+        )
+        weighted = values.total(lambda block, roots: (block.values * roots.values**2).sum(dtype=np.float64), roots)
+        mean = float(weighted / roots.row_sums(2).sum())
+    deviation = max(data.variance**0.5, _LEAST_DEVIATION)
+    centred = values.mapped(lambda block: block.holding((block.values - mean) / deviation))
+    return Observations(centred, roots), mean, deviation
+
+
+def _trial(ratings: Rows, roots: Rows, random: np.random.Generator) -> Rows:
+    """The true ratings that intervals are tried on."""
+    clear = ratings.mapped(lambda block, roots: block.kept(roots.values > 0.999), roots)
+    size = min(_MOST_TRIAL_RATINGS, _TRIAL_SHARE * clear.size)
+    chance = size / clear.size if size >= _FEWEST_TRIAL_RATINGS else 0
+    return clear.sampled(np.full(len(clear), chance), int(random.integers(2**62)))
 
 
 def _with_stranger(vectors: Floats, counts: Array) -> Floats:

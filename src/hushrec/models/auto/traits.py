@@ -35,7 +35,7 @@ class UserTraits:
     @classmethod
     def of(cls, history: Rows, spectrum: Spectrum) -> "UserTraits":
         per_item = (spectrum.directions / spectrum.norms[:, None]).astype(np.float32)
-        terms = history_terms(history, per_item)
+        terms = history.gathered(history_terms, per_item)
         sizes = np.concatenate(
             [
                 [_CONSTANT, _STRONG * _inverse_spread(terms[:, 1:2])],
@@ -49,7 +49,7 @@ class UserTraits:
 
 def item_traits(data: TrainingSet, spectrum: Spectrum, random: np.random.Generator) -> Floats:
     """The first two are a constant and the log count."""
-    counts = np.maximum(np.bincount(data.history.columns, minlength=data.n_items), 1)[:, None]
+    counts = np.maximum(data.history.column_counts, 1)[:, None]
     rated, sellers = data.item_counts > 0, data.sellers
     groups = [
         (np.log(counts), _STRONG),

@@ -3,8 +3,7 @@
 import io
 import logging
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +15,7 @@ from hushrec.data.table import as_number
 from hushrec.data.writing import write_csv
 from hushrec.errors import HushrecError
 from hushrec.inspection import describe_publication
+from hushrec.progress import collected_notes
 from hushrec.publication import Publication, seller_name
 from hushrec.seller.importing import read_rankings
 from hushrec.seller.inputs import ProductFiles, read_seller_data
@@ -74,7 +74,7 @@ def in_page_words(message: str) -> str:
 
 def run_job(form: Mapping[str, str], uploads: Mapping[str, list[Upload]], *, preview: bool) -> Outcome:
     outcome = Outcome()
-    with _noting(outcome.notes):
+    with collected_notes() as notes:
         try:
             _fill(outcome, form, uploads, preview)
         except HushrecError as error:
@@ -82,6 +82,7 @@ def run_job(form: Mapping[str, str], uploads: Mapping[str, list[Upload]], *, pre
             for name, files in uploads.items():
                 if isinstance(error, ColumnError) and name in _ROLES and files and str(error).startswith(files[0].name):
                     outcome.columns[name] = Columns(error.header, dict.fromkeys(_ROLES[name]) | _chosen(form, name))
+    outcome.notes = [(level >= logging.WARNING, in_page_words(note)) for level, note in notes]
     return outcome
 
 
@@ -115,22 +116,3 @@ def _chosen(form: Mapping[str, str], name: str) -> dict[str, str]:
     columns = {role: form.get(f"{name}.{role}", "") for role in _ROLES[name]}
     # A file without a header has made-up names, which stand for positions.
     return {role: re.sub(r"^column_(?=\d+$)", "", column) for role, column in columns.items() if column}
-
-
-@contextmanager
-def _noting(notes: list[tuple[bool, str]]) -> Iterator[None]:
-    """Send the library's notes to the page, and nowhere else."""
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            notes.append((record.levelno >= logging.WARNING, in_page_words(record.getMessage())))
-
-    log = logging.getLogger("hushrec")
-    handlers, level = log.handlers, log.level
-    log.handlers = [Collector()]
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.handlers = handlers
-        log.setLevel(level)

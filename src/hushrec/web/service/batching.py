@@ -25,32 +25,33 @@ def plain_request(query: bytes) -> tuple[str, int] | None:
 class Batcher:
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._waiting: dict[int, _Waiting] = {}
+        self._waiting: dict[tuple[int, bool], _Waiting] = {}
 
-    def answer(self, user: str, n: int) -> asyncio.Future[bytes | None]:
+    def answer(self, user: str, n: int, for_shopper: bool) -> asyncio.Future[bytes | None]:
         """The response's body, or None if the ordinary route must answer."""
         loop = asyncio.get_running_loop()
-        if n not in self._waiting:
-            self._waiting[n] = []
-            loop.call_soon(self._flush, n)
-        self._waiting[n].append((user, future := loop.create_future()))
+        if (kind := (n, for_shopper)) not in self._waiting:
+            self._waiting[kind] = []
+            loop.call_soon(self._flush, kind)
+        self._waiting[kind].append((user, future := loop.create_future()))
         return future
 
-    def _flush(self, n: int) -> None:
-        waiting = self._waiting.pop(n)
+    def _flush(self, kind: tuple[int, bool]) -> None:
+        waiting = self._waiting.pop(kind)
         users = [user for user, _ in waiting]
         try:
-            bodies = self._bodies(users, n)
+            bodies = self._bodies(users, *kind)
         except Exception:  # the ordinary route meets the same fault, and reports it
             bodies = [None] * len(users)
         for (_, future), body in zip(waiting, bodies, strict=True):
             if not future.done():
                 future.set_result(body)
 
-    def _bodies(self, users: list[str], n: int) -> list[bytes | None]:
+    def _bodies(self, users: list[str], n: int, for_shopper: bool) -> list[bytes | None]:
         if (view := self._live.view()) is None:
             return [None] * len(users)
-        lists = dict(zip(users, view.lists(users, n, view.in_stock), strict=True))
+        allowed = view.narrowed((), (), for_shopper)
+        lists = dict(zip(users, view.lists(users, n, allowed), strict=True))
         for user, revision in self._live.changed(view, users).items():
-            (lists[user],) = view.lists([user], n, view.in_stock, self._live.refitted(view, user, revision))
+            (lists[user],) = view.lists([user], n, allowed, self._live.refitted(view, user, revision))
         return [to_json({"user": user, "model": view.loaded.number, "items": lists[user]}) for user in users]

@@ -73,7 +73,7 @@ class Report(TypedDict):
 @with_config(_CLOSED)
 class Item(TypedDict):
     item: Id
-    in_stock: NotRequired[bool]
+    in_stock: NotRequired[bool | None]
     details: NotRequired[
         Annotated[dict[Id, Annotated[Text, BeforeValidator(_detail_as_text)]], Field(max_length=MOST_DETAILS)]
     ]

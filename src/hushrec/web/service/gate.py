@@ -14,6 +14,7 @@ from hushrec.web.service.batching import Batcher, plain_request
 from hushrec.web.service.metrics import timer
 from hushrec.web.service.store.database import Refusal
 from hushrec.web.service.store.keys import Role
+from hushrec.web.service.store.pulse import UNAVAILABLE
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def refusal(status: int, message: str) -> JSONResponse:
 def database_failure(error: Exception) -> JSONResponse:
     # Its message may quote the row.
     log.warning("The database failed with %s.", type(getattr(error, "orig", error)).__name__)
-    return refusal(503, "The database did not answer. Try again: every request is safe to repeat.")
+    return refusal(503, UNAVAILABLE)
 
 
 class Gate:
@@ -77,7 +78,7 @@ class Gate:
         if scope["path"] != _LISTS or scope["method"] != "GET" or not (asked := plain_request(scope["query_string"])):
             return None
         allowed = caller.role in OWN_ROLES or (caller.role == Role.SHOPPER and caller.name == asked[0])
-        return await self._batcher.answer(*asked) if allowed else None
+        return await self._batcher.answer(*asked, caller.role == Role.SHOPPER) if allowed else None
 
 
 def _most_bytes(scope: Scope, caller: Caller) -> int:

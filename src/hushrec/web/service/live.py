@@ -6,18 +6,16 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-import sqlalchemy as sql
-
 from hushrec.data.ids import IdColumn, Ids
 from hushrec.data.ratings import Ratings
 from hushrec.market.model_file import unpack_state
 from hushrec.market.recommender import Recommender, Shoppers
 from hushrec.web.service.store import catalog, feedback, keys, schema, trainings
 from hushrec.web.service.store.database import Database
+from hushrec.web.service.store.pulse import Pulse
 from hushrec.web.service.view import Loaded, View
 
 _CACHED_SHOPPERS = 20_000
-_STATE = "SELECT data_revision, keys_revision, items_revision, model FROM state"
 
 
 class Live:
@@ -32,18 +30,18 @@ class Live:
         self._data_revision = self._keys_revision = self._items_revision = -1
         self._wanted_model: int | None = None
         self._lock, self._loading = threading.Lock(), threading.Lock()
-        self._connection: sql.Connection | None = None
+        self.pulse = Pulse(database)
         self._refit = lru_cache(_CACHED_SHOPPERS)(self._refit_uncached)
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        self.pulse.close()
         self.database.engine.dispose()
 
     def refresh(self) -> None:
         """Catch up with every write that has been acknowledged. It is one small query when nothing has changed."""
         with self._lock:
-            self._data_revision, keys_revision, items_revision, self._wanted_model = self._read_state()
+            self._data_revision, keys_revision, items_revision, model = self.pulse.read()
+            self._wanted_model = model or None
             if keys_revision != self._keys_revision:
                 in_force = [key for key in keys.list_keys(self.database) if key.revoked is None]
                 self.keys = {name: key for key in in_force for name in (key.digest, key.id)}
@@ -52,24 +50,18 @@ class Live:
             self._keys_revision, self._items_revision = keys_revision, items_revision
             self.refreshed_at = time.monotonic()
 
-    def _read_state(self) -> Any:
-        """Straight through the driver, as it runs before every answer."""
-        if self._connection is None:
-            self._connection = self.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-        try:
-            return self._connection.connection.execute(_STATE).fetchall()[0]
-        except self.database.engine.dialect.loaded_dbapi.Error:
-            self._connection.invalidate()
-            self._connection.close()
-            self._connection = None
-            return self.database.read(sql.text(_STATE))[0]
-
     def _apply(self, rows: Sequence[Any]) -> None:
         if changed := {row.item: row.details for row in rows if row.details not in (None, self._details.get(row.item))}:
             self._details = self._details | changed
         gone = {row.item for row in rows if row.in_stock is False}
         self.out_of_stock = self.out_of_stock.difference(row.item for row in rows) | gone
         self._view = self._view and View(self._view.loaded, self._details, self.out_of_stock)
+
+    def unknown_among(self, items: set[str]) -> list[str]:
+        """Those that neither the catalogue nor the model has. With no catalogue, any item may be real."""
+        view = self.view()
+        unlisted = sorted(item for item in items if item not in self._details) if self._details else []
+        return [item for item in unlisted if view is None or view.model.state.items.find([item])[0] < 0]
 
     @property
     def is_ready(self) -> bool:
@@ -98,7 +90,7 @@ class Live:
             trainings.read_file(self.database, number, "device"),
         )
         view, user = View(loaded, {model.items[0]: {"kind": "any"}}, frozenset()), model.users[0]
-        view.lists([user, ""], 10, view.narrowed((), ("kind=1",)))
+        view.lists([user, ""], 10, view.narrowed((), ("kind=1",), True))
         item = IdColumn.of(model.state.items.pick(model.state.seen_items[:1]))
         rated = Ratings(IdColumn.of(user), item, self.scale.levels[-1:], self.scale)
         model.recommend(rated=model.refitted(rated.users.ids, rated), explain=True)

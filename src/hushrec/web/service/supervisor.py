@@ -6,6 +6,9 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
+
+from sqlalchemy.exc import SQLAlchemyError
 
 from hushrec.web.service.live import Live
 from hushrec.web.service.store import trainings
@@ -15,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 600
+_MOST_ATTEMPTS = 5
 
 
 class Supervisor(threading.Thread):
@@ -26,21 +30,27 @@ class Supervisor(threading.Thread):
         self._job = (0, 0)
 
     def run(self) -> None:
+        told: set[type] = set()
         while not self._stopping.is_set():
-            for step in (self._tend_child, self._live.follow_model, self._schedule):
+            failures: set[type] = set()
+            for step in (self._live.pulse.revive, self._tend_child, self._live.follow_model, self._schedule):
                 try:
                     step()
                 except Exception as error:
-                    log.warning("The background thread failed with %s, and will try again.", type(error).__name__)
+                    failures.add(type(error))
+            for kind in failures - told:
+                log.warning("The background thread failed with %s, and keeps trying.", kind.__name__)
+            told = failures
             self._stopping.wait(_TICK_SECONDS)
 
     def stop(self) -> None:
         self._stopping.set()
-        self.join()
+        self.join(10)
         if self._child:
             self._child.kill()
             self._child.communicate()
-            trainings.update(self._database, *self._job, Status.QUEUED)
+            with suppress(SQLAlchemyError):  # its lease runs out anyway
+                trainings.update(self._database, *self._job, Status.QUEUED)
 
     def _tend_child(self) -> None:
         if self._child is None:
@@ -57,7 +67,8 @@ class Supervisor(threading.Thread):
             trainings.update(self._database, *self._job)
         else:
             # This changes nothing if it stored a result.
-            trainings.update(self._database, *self._job, Status.FAILED)
+            again = self._child.returncode == trainings.TRY_AGAIN and self._job[1] < _MOST_ATTEMPTS
+            trainings.update(self._database, *self._job, Status.QUEUED if again else Status.FAILED)
             self._child.communicate()
             self._child = None
             log.info("Training %s ended: %s.", self._job[0], trainings.find(self._database, self._job[0]).status)

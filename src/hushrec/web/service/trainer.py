@@ -6,6 +6,7 @@ import threading
 from typing import Any
 
 import numpy as np
+from sqlalchemy.exc import OperationalError
 
 from hushrec.errors import HushrecError
 from hushrec.evaluation.trials import TrialData, all_pairs
@@ -26,6 +27,8 @@ def run_training(database: Database, number: int, attempt: int) -> None:
             outcome = _train(database, trainings.find(database, number))
     except HushrecError as error:
         outcome = Status.FAILED, {"objections": [str(error)]}, {}
+    except (ArithmeticError, ValueError, MemoryError) as error:
+        outcome = Status.FAILED, {"objections": [f"Training ended with {type(error).__name__}."]}, {}
     trainings.finish(database, number, attempt, *outcome)
 
 
@@ -70,4 +73,7 @@ if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
-    run_training(Database(os.environ["HUSHREC_DATABASE"]), *map(int, sys.argv[1:]))
+    try:
+        run_training(Database(os.environ["HUSHREC_DATABASE"]), *map(int, sys.argv[1:]))
+    except OperationalError:
+        sys.exit(trainings.TRY_AGAIN)

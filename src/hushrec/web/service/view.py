@@ -1,5 +1,6 @@
 """The model that answers, with today's catalogue and stock."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -7,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from hushrec.arrays import Mask
 from hushrec.assignments import caps_by_name, values_by_name
 from hushrec.data.ids import IdColumn
 from hushrec.market.basis import WORDS
+from hushrec.market.device import FEWEST_PEOPLE
 from hushrec.market.filters import Filter
 from hushrec.market.recommender import Lists, Recommender, Shoppers
 from hushrec.web.service.store.catalog import Details, as_catalog
@@ -24,6 +27,16 @@ class Loaded:
     """It has seen every write up to this one."""
     model: Recommender
     for_devices: bytes
+
+    @cached_property
+    def etag(self) -> str:
+        return f'"{hashlib.sha256(self.for_devices).hexdigest()[:32]}"'
+
+    @cached_property
+    def rare(self) -> Mask:
+        """Items that so few people picked that answers about them would show those people's baskets."""
+        pickers = np.bincount(self.model.state.seen_items, minlength=len(self.model.items))
+        return (pickers > 0) & (pickers < FEWEST_PEOPLE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +61,10 @@ class View:
         """The filter for tuples of `where` and `max_per` options. A shop asks for the same few again and again."""
 
         @lru_cache(maxsize=256)
-        def narrowed(where: tuple[str, ...], max_per: tuple[str, ...]) -> Filter:
+        def narrowed(where: tuple[str, ...], max_per: tuple[str, ...], for_shopper: bool) -> Filter:
             model = self._detailed if where or max_per else self.model
-            return model.filter(where=values_by_name(where), max_per=caps_by_name(max_per), within=self.in_stock)
+            within = replace(self.in_stock, allowed=self.in_stock.allowed & ~(self.loaded.rare & for_shopper))
+            return model.filter(where=values_by_name(where), max_per=caps_by_name(max_per), within=within)
 
         return narrowed
 

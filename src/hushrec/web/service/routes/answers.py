@@ -12,14 +12,18 @@ from starlette.concurrency import run_in_threadpool
 from hushrec.data.ids import Ids
 from hushrec.data.ratings import read_true_ratings
 from hushrec.market.filters import FilterOptions
+from hushrec.web.service.access import Caller
 from hushrec.web.service.bodies import EstimateQuery, Estimates, Filters, List, ListQuery, ListRequest, SimilarQuery
 from hushrec.web.service.live import Live
 from hushrec.web.service.routes import Service, Shopper
 from hushrec.web.service.routes.feedback import check_on_scale
 from hushrec.web.service.store.database import Refusal
+from hushrec.web.service.store.keys import Role
 from hushrec.web.service.view import DECIMALS, View
 
 router = APIRouter(prefix="/v1", tags=["Answers"])
+
+_NO_ITEM = "\0"
 
 
 async def _view(live: Live) -> View:
@@ -31,11 +35,11 @@ async def _view(live: Live) -> View:
     return view
 
 
-def _filters(view: View, asked: Filters) -> FilterOptions:
+def _filters(view: View, asked: Filters, caller: Caller) -> FilterOptions:
     return {
         "only": asked.only,
         "exclude": asked.exclude,
-        "within": view.narrowed(tuple(asked.where), tuple(asked.max_per)),
+        "within": view.narrowed(tuple(asked.where), tuple(asked.max_per), caller.role == Role.SHOPPER),
     }
 
 
@@ -74,7 +78,7 @@ async def recommend_by_body(asked: ListRequest, caller: Shopper, live: Service) 
         )
         shopper = view.model.refitted(Ids([asked.user]), read_true_ratings(rows, live.scale))
         named = named + rows["item"].to_list()
-    filters, users = _filters(view, asked), [asked.user]
+    filters, users = _filters(view, asked, caller), [asked.user]
     if asked.explain:
         frame = view.model.recommend(
             users, asked.n, rated=shopper, include_seen=asked.include_seen, explain=True, **filters
@@ -100,7 +104,10 @@ async def estimate(asked: Annotated[EstimateQuery, Query()], caller: Shopper, li
 async def similar(asked: Annotated[SimilarQuery, Query()], caller: Shopper, live: Service) -> List:
     """The items most like one item, or like a basket of them."""
     view = await _view(live)
-    (items,) = view.rows(view.model.similar_list(asked.item, asked.n, view.model.filter(**_filters(view, asked))))
+    codes = view.model.state.items.find(asked.item)
+    hidden = (codes >= 0) & view.loaded.rare[codes] & (caller.role == Role.SHOPPER)
+    basket = [_NO_ITEM if is_hidden else item for item, is_hidden in zip(asked.item, hidden, strict=True)]
+    (items,) = view.rows(view.model.similar_list(basket, asked.n, view.model.filter(**_filters(view, asked, caller))))
     return _answer(view, items, asked.item + (asked.only or []))
 
 
@@ -108,7 +115,7 @@ async def similar(asked: Annotated[SimilarQuery, Query()], caller: Shopper, live
 async def device_model(caller: Shopper, live: Service, if_none_match: Annotated[str, Header()] = "") -> Response:
     """The item-only model that the browser script ranks with. It is the same for every shopper."""
     loaded = (await _view(live)).loaded
-    headers = {"ETag": f'"{live.database.digest(f"model {loaded.number}")}"', "Cache-Control": "private, no-cache"}
+    headers = {"ETag": loaded.etag, "Cache-Control": "private, no-cache"}
     if headers["ETag"] in if_none_match:
         return Response(status_code=304, headers=headers)
     return Response(loaded.for_devices, media_type="application/octet-stream", headers=headers)

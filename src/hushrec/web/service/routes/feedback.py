@@ -10,9 +10,11 @@ from fastapi import APIRouter, Body, Query
 
 from hushrec.data.events import TYPE_OF_STRENGTH, strength_of
 from hushrec.data.scale import Scale
-from hushrec.errors import HushrecError
+from hushrec.errors import HushrecError, quote
 from hushrec.privacy.mechanisms import Mechanism, choose_mechanism, mechanism_named
+from hushrec.web.service.access import Caller
 from hushrec.web.service.bodies import Accepted, Event, Id, Json, OneOrMany, Rated, Rating, Report
+from hushrec.web.service.live import Live
 from hushrec.web.service.routes import Service, Shopper, listed
 from hushrec.web.service.store import feedback, schema
 from hushrec.web.service.store.database import Refusal
@@ -31,6 +33,13 @@ def check_on_scale(rows: Sequence[Rating | Rated], scale: Scale) -> None:
             raise HushrecError(f"Row {number}: the rating is off the scale {scale}. Nothing was stored.")
 
 
+def _check_sender(caller: Caller, rows: Sequence[Rating | Event | Report], live: Live) -> None:
+    caller.check_is(row["user"] for row in rows)
+    # An id that a shopper made up would be listed to others.
+    if caller.role == Role.SHOPPER and (unknown := live.unknown_among({row["item"] for row in rows})):
+        raise HushrecError(f"The catalogue has no item {quote(unknown[0])}. Nothing was stored.")
+
+
 def _stored(row: Rating | Event | Report, **values: object) -> dict[str, Any]:
     return {"shopper": row["user"], "item": row["item"], **values}
 
@@ -39,7 +48,7 @@ def _stored(row: Rating | Event | Report, **values: object) -> dict[str, Any]:
 def send_ratings(body: Annotated[OneOrMany[Rating], Body()], caller: Shopper, live: Service) -> Accepted:
     """One rating or a list. Per user and item the latest counts: by `time`, or else by arrival."""
     rows, now = listed(body), time.time()
-    caller.check_is(row["user"] for row in rows)
+    _check_sender(caller, rows, live)
     check_on_scale(rows, live.scale)
     # A time in the future would block every later rating.
     times = (
@@ -54,7 +63,7 @@ def send_ratings(body: Annotated[OneOrMany[Rating], Body()], caller: Shopper, li
 def send_events(body: Annotated[OneOrMany[Event], Body()], caller: Shopper, live: Service) -> Accepted:
     """Purchases and clicks. Per user and item the strongest counts. Impressions and returns are not kept."""
     rows = listed(body)
-    caller.check_is(row["user"] for row in rows)
+    _check_sender(caller, rows, live)
     strengths = {kind: strength_of(kind) for kind in {row.get("type") for row in rows}}
     if stored := [_stored(row, value=strength) for row in rows if (strength := strengths[row.get("type")])]:
         feedback.add_events(live.database, stored)
@@ -65,7 +74,7 @@ def send_events(body: Annotated[OneOrMany[Event], Body()], caller: Shopper, live
 def send_reports(body: Annotated[OneOrMany[Report], Body()], caller: Shopper, live: Service) -> Accepted:
     """Locally private reports. Per user and item the first counts."""
     rows = listed(body)
-    caller.check_is(row["user"] for row in rows)
+    _check_sender(caller, rows, live)
     if len(names := {row["mechanism"] for row in rows}) > _MOST_MECHANISMS_AT_ONCE:
         raise HushrecError(f"One request may name at most {_MOST_MECHANISMS_AT_ONCE} mechanisms.")
     stored = []
@@ -97,6 +106,7 @@ def mechanism_table(caller: Shopper, live: Service, epsilon: float = 2) -> Json:
     return {
         "name": mechanism.name,
         "low": live.scale.low,
+        "high": live.scale.high,
         "step": live.scale.step,
         "reports": mechanism.reports.tolist(),
         "bits": mechanism.table.bits,

@@ -13,43 +13,57 @@ export class Shopper {
     this.#token = token;
     this.#epsilon = epsilon;
     this.#onSend = onSend;
+    // Now and not at the first rating, so that the request says nothing.
+    this.#table = this.#fetchTable().catch(() => undefined);
   }
 
   /** Keep a rating here. The first one for an item is also reported, with noise, unless `share` is false. */
   async rate(item, rating, { share = true } = {}) {
-    const table = await (this.#table ??= this.#fetchTable().catch((error) => {
-      this.#table = undefined;
-      throw error;
-    }));
-    const place = (rating - table.low) / table.step;
-    if (typeof rating !== "number" || !(place >= 0 && place <= table.weights.length - 1 + 1e-9)) {
+    const table = await this.#table;
+    if (!Number.isFinite(rating) || (table && !(rating >= table.low && rating <= table.high))) {
       throw new RangeError("The rating is off the service's scale.");
     }
     const key = [this.#user, cleanId(item)];
-    // One transaction, so that two tabs cannot both draw.
+    if (!key[1] || key[1].length > 256) throw new RangeError("An item's id is 1 to 256 characters.");
     const isNews = await this.#transact(async (store) => {
       const row = (await done(store.get(key))) ?? { user: key[0], item: key[1] };
-      const draws = share && row.mechanism === undefined;
-      if (draws) Object.assign(row, { report: draw(table, Math.floor(place + 0.5 + 1e-9)), mechanism: table.name });
-      const sends = share && (draws || row.erased === true);
-      store.put({ ...row, rating, ...(sends && { sent: false, erased: false }) });
-      return sends;
+      const shares = share && !row.shared;
+      store.put({ ...row, rating, ...(shares && { shared: true, sent: false }) });
+      return shares;
     });
     // A request on an edit would show that there was one.
     if (isNews) await this.flush().catch(() => {});
   }
 
-  /** Send the reports that the service has not yet acknowledged, as they were drawn. */
+  /** Send the reports that the service has not yet acknowledged, as they were first drawn. */
   async flush() {
-    const rows = (await this.#rows()).filter((row) => row.mechanism !== undefined && !row.sent);
-    while (rows.length) {
-      const batch = rows.splice(0, 200).map(({ user, item, report, mechanism }) => ({ user, item, report, mechanism }));
+    const table = (await this.#table) ?? (await this.#fetchTable());
+    this.#table = table;
+    // One transaction, so that two tabs cannot both draw.
+    const reports = await this.#transact(async (store) => {
+      const rows = (await done(store.getAll(this.#range()))).filter((row) => row.shared && !row.sent);
+      for (const row of rows.filter((row) => row.mechanism === undefined)) {
+        const level = Math.floor((row.rating - table.low) / table.step + 0.5 + 1e-9);
+        const report = draw(table, Math.min(Math.max(level, 0), table.weights.length - 1));
+        store.put(Object.assign(row, { report, mechanism: table.name }));
+      }
+      return rows.map(({ user, item, report, mechanism }) => ({ user, item, report, mechanism }));
+    });
+    while (reports.length) await this.#send(reports.splice(0, 200));
+  }
+
+  /** A report that the service will never take is given up, or it would hold back the rest. */
+  async #send(batch) {
+    try {
       await this.#request("/v1/reports", { method: "POST", body: JSON.stringify(batch) });
       this.#onSend(batch);
-      await this.#transact(async (store) => {
-        for (const { user, item } of batch) store.put({ ...(await done(store.get([user, item]))), sent: true });
-      });
+    } catch (error) {
+      if (error.status !== 422) throw error;
+      if (batch.length > 1) for (const report of batch) await this.#send([report]);
     }
+    await this.#transact(async (store) => {
+      for (const { user, item } of batch) store.put({ ...(await done(store.get([user, item]))), sent: true });
+    });
   }
 
   /** The true ratings on this device, as a Map from item. */
@@ -83,7 +97,7 @@ export class Shopper {
     await this.#transact(async (store) => {
       for (const { rating, ...row } of await done(store.getAll(this.#range()))) {
         if (row.mechanism === undefined) store.delete([row.user, row.item]);
-        else store.put({ ...row, sent: true, erased: true });
+        else store.put({ ...row, shared: false });
       }
     });
   }
@@ -99,8 +113,9 @@ export class Shopper {
     const token = typeof this.#token === "function" ? await this.#token() : this.#token;
     const headers = { Authorization: `Bearer ${token}`, ...(options.body && { "Content-Type": "application/json" }) };
     const response = await fetch(this.#url + path, { ...options, headers, credentials: "omit" });
-    if (!response.ok) throw new Error(`hushrec answered ${response.status}: ${await response.text()}`);
-    return response;
+    if (response.ok) return response;
+    const { status } = response;
+    throw Object.assign(new Error(`hushrec answered ${status}: ${await response.text()}`), { status });
   }
 
   #range() {

@@ -4,28 +4,33 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
-import sqlalchemy as sql
 
 from hushrec.data.catalog import Catalog
 from hushrec.data.ids import Ids
-from hushrec.web.service.store.database import Database, Insert
+from hushrec.web.service.store.database import Database, replace_if
 from hushrec.web.service.store.schema import items
 
 MOST_DETAILS = 200
+_NAMES_PER_QUERY = 10_000
 Details = Mapping[str, str]
 
 
-def _keep_the_rest(insert: Insert) -> Insert:
-    changes = {
-        name: sql.func.coalesce(insert.excluded[name], items.c[name]) for name in ("details", "in_stock", "revision")
-    }
-    return insert.on_conflict_do_update(index_elements=items.primary_key, set_=changes)
-
-
 def put_items(database: Database, rows: Sequence[dict[str, Any]]) -> None:
-    """Details or stock that a row leaves as None stay as they were."""
+    """Details or stock that a row leaves out stay as they were. An empty detail is deleted."""
+    names = list({row["item"] for row in rows})
     with database.write(len(rows), "items_revision") as write:
-        write.insert(items, [row | {"revision": write.revision} for row in rows], _keep_the_rest)
+        merged = {name: {"item": name, "details": None, "in_stock": None} for name in names}
+        for first in range(0, len(names), _NAMES_PER_QUERY):
+            known = items.select().where(items.c.item.in_(names[first : first + _NAMES_PER_QUERY]))
+            merged |= {row.item: row._asdict() for row in write.connection.execute(known)}
+        for row in rows:
+            entry = merged[row["item"]]
+            if row["in_stock"] is not None:
+                entry["in_stock"] = row["in_stock"]
+            if row["details"] is not None:
+                details = (entry["details"] or {}) | row["details"]
+                entry["details"] = {name: value for name, value in details.items() if value}
+        write.insert(items, [entry | {"revision": write.revision} for entry in merged.values()], replace_if)
 
 
 def changed_since(database: Database, revision: int) -> Sequence[Any]:

@@ -134,6 +134,8 @@ class Database:
             state = write.connection.execute(schema.state.select()).one()
             if state.data_revision and Scale(*state.scale).bounds != scale.bounds:
                 raise HushrecError(f"{self} holds data on the scale {Scale(*state.scale)}. Leave out --scale.")
+            if Scale(*state.scale) != scale and write.connection.execute(schema.mechanisms.select()).first():
+                raise HushrecError(f"{self} has reports, and devices may hold more, so --step cannot change.")
             write.set_state(scale=[*scale.bounds, scale.step])
 
     @cached_property
@@ -178,4 +180,4 @@ def _address(url: str | None) -> sql.URL:
         with explain_os_error("create", file):
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             file.touch(0o600)
-    return address.set(drivername="sqlite", database=str(file))
+    return address.set(drivername="sqlite", database=str(file), query={})

@@ -73,10 +73,10 @@ def changed_since(database: Database, revision: int, users: Sequence[str]) -> di
 
 
 def erase(database: Database, user: str) -> None:
-    with database.write(1, "data_revision") as write:
+    with database.write(1) as write:
         deletions = [table.delete().where(table.c.shopper == user) for table in (schema.ratings, schema.events)]
         if sum(write.connection.execute(deletion).rowcount for deletion in deletions):
-            write.set_state(erasure_revision=write.revision)
+            write.set_state(erasure_revision=write.revision, data_revision=write.revision)
             _mark_changed(database, write, {user})
     database.scrub()
 

@@ -15,6 +15,8 @@ from hushrec.web.service.store.schema import model_pieces, trainings
 KEPT_MODELS = 3
 LEASE_SECONDS = 10
 """A running training that has shown no sign of life for this long is taken over."""
+TRY_AGAIN = 75
+"""How a training's process exits if it lost the database."""
 _PIECE = 16 * MEGABYTE
 
 
