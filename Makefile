@@ -19,6 +19,8 @@ benchmark: .venv/has-peers
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/ranking.py
+	$(BIN)/python benchmarks/service.py
+	$(BIN)/python benchmarks/growth.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

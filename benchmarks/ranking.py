@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 
 import implicit
 import numpy as np
@@ -24,6 +25,7 @@ DATA = ("ml-100k", "ml-1m", "xmarket-de", "xmarket-fr", "xmarket-uk")
 YOUNG = ("de", "fr", "mx", "uk")
 RIDGES = (3, 10, 30, 100, 300, 700, 1500, 3000)
 FOLDS = 3
+SEEDS = (0, 1, 2)
 SMALL_SELLER = 200
 
 
@@ -109,16 +111,16 @@ def publishing() -> Iterator[Row]:
     changes: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for market in YOUNG:
         others = {name: ratings for name, ratings in markets.items() if name != market}
-        for number, fold in enumerate(folds(markets[market], share=0.25)):
+        for number, (fold, seed) in enumerate(product(folds(markets[market], share=0.25), SEEDS)):
             random = np.random.default_rng(number)
             own, test = fold.everything.take(fold.own), fold.everything.take(fold.test)
-            alone = hushrec.train(own)
+            alone = hushrec.train(own, seed=seed)
             for kind, sellers in (
                 ("6 whole markets", others),
                 ("30 with 200 reviews each", _small_sellers(others, random)),
             ):
                 for way, files in _ways(sellers, fold.everything, random).items():
-                    model = hushrec.train(own, publications=files)
+                    model = hushrec.train(own, publications=files, seed=seed)
                     change = (
                         rmse_of(model, test) - rmse_of(alone, test),
                         ndcg(fold.score(model)) / ndcg(fold.score(alone)) - 1,

@@ -87,6 +87,8 @@ def main() -> None:
     # Importing Numba makes millions of lasting objects. Scanning them, early on and at exit, takes a fifth of a second.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    # Kernels do the parallel work, and idle BLAS threads spin against them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="hushrec")
     except HushrecError as error:

@@ -17,6 +17,7 @@ IdsLike = str | int | Iterable[Any]
 FORMULA = r"'*[=+\-@\t\r]"
 """The start of a cell that a spreadsheet would run, or of one that would look guarded already."""
 _GUARDED = re.compile("'" + FORMULA)
+_MAY_NEED_CLEANING = r"^[ ']| $|[^ -~]"
 _EXACT_FLOATS = 2**53
 
 
@@ -106,7 +107,13 @@ class IdColumn:
                 return cls.from_names([clean_id(value) for value in listed])
             values = pl.Series(listed)
         distinct, places = _factorise(values)
-        names = [clean_id(value) for value in distinct]
+        if distinct.dtype == pl.String and not distinct.str.contains(_MAY_NEED_CLEANING).any():
+            order = distinct.arg_sort().to_numpy()
+            names, codes = distinct.gather(order).to_list(), np.empty(len(order), np.int32)
+            blanks = int(names[:1] == [""])
+            codes[order] = np.arange(len(order)) - blanks
+            return cls(Ids(names[blanks:]), codes[places])
+        names = [clean_id(value) for value in distinct.to_list()]
         return cls.from_names([unguard(name) for name in names] if guarded else names).take(places)
 
     def __len__(self) -> int:
@@ -136,16 +143,18 @@ class IdColumn:
         return self.ids.text(self.codes)
 
 
-def _factorise(values: pl.Series) -> tuple[list[Any], Array]:
+def _factorise(values: pl.Series) -> tuple[pl.Series, Array]:
     if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
         raise HushrecError(f"Column {quote(values.name)} holds {values.dtype}. Ids must be text or whole numbers.")
     if values.dtype.is_numeric():
         distinct = values.unique()
         places = values.replace_strict(distinct, pl.int_range(len(distinct), eager=True)) if len(values) else values
-        return distinct.to_list(), places.cast(pl.Int64).to_numpy()
-    text = values.cast(pl.String).fill_null("")
-    distinct = text.unique()
-    return distinct.to_list(), text.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        return distinct, places.cast(pl.Int64).to_numpy()
+    # Categories of its own, and the streaming engine, which fills them on all threads.
+    categories = pl.Categories.random()
+    coded = pl.first().cast(pl.String).fill_null("").cast(pl.Categorical(categories))
+    column = values.to_frame().lazy().select(coded).collect(engine="streaming").to_series()
+    return categories.to_series().cast(pl.String), column.to_physical().to_numpy()
 
 
 def from_pandas(column: Any) -> pl.Series:

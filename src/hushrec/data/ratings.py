@@ -113,8 +113,10 @@ def _not_ratings(name: str) -> HushrecError:
     return HushrecError(f"{name} holds reports, which already have noise. This needs the true ratings.")
 
 
-def ratings_from(table: Table, scale: Scale) -> Ratings:
-    return usable_ratings(table, *rating_rows(table, scale, table.ids("user"), table.ids("item")))
+def ratings_from(table: Table, scale: Scale, *, keep_times: bool = True) -> Ratings:
+    """Times settle repeats even if they are not kept."""
+    rows, blank = rating_rows(table, scale, table.ids("user"), table.ids("item"))
+    return usable_ratings(table, rows, blank, keep_times=keep_times)
 
 
 def rating_rows(table: Table, scale: Scale, users: IdColumn, items: IdColumn) -> tuple[Ratings, Mask]:
@@ -173,11 +175,11 @@ def _latest(
     where: str = "The time column",
 ) -> Array:
     """The usable rows in order, and of each pair the latest: by time, then by position. A rating beats a report."""
-    keys = rows.users.codes[usable].astype(np.int64) * len(rows.items.ids) + rows.items.codes[usable]
-    order = usable
+    keys = rows.users.codes * np.int64(len(rows.items.ids))
+    keys += rows.items.codes
+    keys, order = keys if len(usable) == len(keys) else keys[usable], usable
     if (keys[1:] < keys[:-1]).any():
-        places = pl.Series(keys).arg_sort().to_numpy()
-        keys, order = keys[places], usable[places]
+        keys, order = _sorted_together(keys, usable)
     same_as_next = keys[:-1] == keys[1:]
     if not same_as_next.any():
         return order
@@ -196,6 +198,18 @@ def _latest(
     order = order.copy()
     order[repeated[is_last[repeated]]] = winners[0]
     return np.asarray(order[is_last])
+
+
+def _sorted_together(keys: Array, rows: Array) -> tuple[Array, Array]:
+    """Packed into one number where they fit, as a plain sort is several times as fast as an indirect one."""
+    bits = int(rows[-1]).bit_length()
+    if int(keys.max()).bit_length() + bits > 63:
+        places = np.argsort(keys)
+        return keys[places], rows[places]
+    packed = keys << bits
+    packed |= rows
+    packed.sort()
+    return packed >> bits, packed & ((1 << bits) - 1)
 
 
 def _clocks(stamps: pl.Series, usable: Array, rivals: Array, fail: Callable[[int, str], HushrecError]) -> list[Doubles]:

@@ -96,13 +96,13 @@ def train(
 def _feedback(
     ratings: Source | None,
     events: Source | None,
-    read_own: Callable[[Source], Ratings],
+    read_own: Callable[..., Ratings],
     read_acts: Callable[[Source], Ratings],
     scale: Scale,
     cluster: str | None,
 ) -> Iterator[Feedback]:
     if cluster is None:
-        own = Ratings.none(scale) if ratings is None else read_own(ratings)
+        own = Ratings.none(scale) if ratings is None else read_own(ratings, keep_times=False)
         yield Feedback(own, Ratings.none(STRENGTH) if events is None else read_acts(events))
         return
     from hushrec.cluster.loading import SpreadFeedback

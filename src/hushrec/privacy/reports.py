@@ -24,6 +24,7 @@ def read_ratings(
     *,
     step: float | None = None,
     columns: ColumnsLike = None,
+    keep_times: bool = True,
 ) -> Ratings:
     """Read ratings, reports or both, from files or data frames.
 
@@ -40,7 +41,7 @@ def read_ratings(
     declared = Scale.of(scale, step)
     return merge(
         [
-            ratings_from(part, declared)
+            ratings_from(part, declared, keep_times=keep_times or len(parts) > 1)
             if isinstance(part, Table)
             else read_true_ratings(part, scale, step=step, reports=True)
             for part in parts
