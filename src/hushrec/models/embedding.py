@@ -4,7 +4,7 @@ import numpy as np
 
 from hushrec.arrays import Array, Codes, Floats
 from hushrec.models.rows import Rows
-from hushrec.models.simd import LANES, aligned_zeros, load, padded, round_up, splat, store
+from hushrec.models.simd import AHEAD, LANES, aligned_zeros, load, padded, prefetch, round_up, splat, store
 from hushrec.models.threads import kernel, run_on_rows
 
 _ROWS_AT_ONCE = 4096
@@ -44,9 +44,11 @@ def _gram(matrix: Floats) -> Array:
 
 @kernel
 def _multiply(first: int, last: int, starts: Array, columns: Codes, values: Floats, dense: Floats, out: Floats) -> None:
+    final = np.uint64(len(columns) - 1)
     for row in range(first, last):
         for k in range(0, dense.shape[1], LANES):
             summed = splat(0)
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                prefetch(dense, columns[min(entry + np.uint64(AHEAD), final)], k)
                 summed += load(dense, columns[entry], k) * values[entry]
             store(out, row, k, summed)

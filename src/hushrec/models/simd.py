@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 LANES = 16
+AHEAD = 32
+"""How many entries ahead a loop over a sparse matrix prefetches."""
 _CACHE_LINE = 64
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _SHUFFLE = ir.VectorType(ir.IntType(32), LANES)
@@ -80,6 +82,22 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
 
     return (_lanes(matrix, row, column), emit) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start fetching what `load` will need."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, number = (
+            builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])
+
+    return (types.void(matrix, row, column), emit) if _is_matrix(matrix) else None
 
 
 @intrinsic

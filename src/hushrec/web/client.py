@@ -37,7 +37,7 @@ class _Client:
         self._session.headers.update({"Authorization": f"Bearer {key.strip()}", "Content-Type": "application/json"})
         self._session.trust_env = url.startswith("https")  # no proxy may see the key
         retry = Retry(
-            3, allowed_methods=None, status_forcelist=(429, 502, 503), backoff_factor=0.3, raise_on_status=False
+            5, allowed_methods=None, status_forcelist=(429, 502, 503), backoff_factor=0.25, raise_on_status=False
         )
         self._session.mount(self._url, HTTPAdapter(max_retries=retry))
 

@@ -19,6 +19,8 @@ from hushrec.settings import Settings
 _DENSE = 40
 """Ratings per user or item from which longer vectors pay, and the chain settles sooner."""
 _SELLERS_SHARE_OF_POPULARITY = 0.1
+_NEGLIGIBLE_SHARE = 0.002
+"""So few held-out picks are not worth a second fit."""
 
 
 class Auto(Settings):
@@ -50,8 +52,10 @@ class Auto(Settings):
             return Picks.fit(spectrum, self.neighbours, _popularity(history, data.sellers.counts)), spectrum
 
         kept, held = split_picks(data.history, random)
-        caution = best_caution(fit(kept)[0], kept, held)
-        picks, spectrum = fit(data.history)
+        picks, spectrum = fit(kept)
+        caution = best_caution(picks, kept, held)
+        if held.size > _NEGLIGIBLE_SHARE * kept.size:
+            picks, spectrum = fit(data.history)
         return picks.with_caution(caution), spectrum
 
 

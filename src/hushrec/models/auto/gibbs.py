@@ -11,7 +11,7 @@ import numpy as np
 
 from hushrec.arrays import Array, Codes, Floats
 from hushrec.models.rows import PerRow, Rows, scrambled
-from hushrec.models.simd import LANES, aligned_zeros, load, splat, store, total
+from hushrec.models.simd import AHEAD, LANES, aligned_zeros, load, prefetch, splat, store, total
 from hushrec.models.threads import inlined, kernel, run_on_rows
 
 _CHUNK = 64
@@ -85,7 +85,7 @@ def _draw_rows(
     others: Floats, other_roots: Floats, own_precisions: Floats, pulls: Floats, precision: Floats,
     anchors: Floats, normals: Floats, key: int, means: Floats, draws: Floats, squares: Floats,
 ) -> None:  # fmt: skip
-    size = others.shape[1]
+    size, final = others.shape[1], np.uint64(len(columns) - 1)
     # Row `size` of a system is its right-hand side.
     gram, system = np.empty((size + 1, size), np.float32), np.empty((size + 1, size), np.float32)
     chunk, targets = np.empty((_CHUNK, size), np.float32), np.empty(_CHUNK, np.float32)
@@ -99,6 +99,7 @@ def _draw_rows(
             for place in range(np.uint64(length)):
                 entry = np.uint64(begin) + place
                 column = np.uint32(columns[entry])
+                prefetch(others, columns[min(entry + np.uint64(AHEAD), final)], 0)
                 root = roots[entry] * other_roots[column]
                 targets[place] = root * (values[entry] - others[column, 0])
                 square += targets[place] * targets[place]
