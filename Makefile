@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/has-core
 	$(BIN)/hushrec demo
+	@echo "To get the hushrec command, run: . $(BIN)/activate"
 
 test: .venv/has-dev
 	$(BIN)/pytest

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import hold_out, rmse, table
+from serving import wait_for
 
 import hushrec
 from hushrec import HushrecError
-from hushrec.cluster import blocks, loading
+from hushrec.cluster import blocks, loading, workers
 from hushrec.data.generated import generate
 from hushrec.models.auto import sampling
 from hushrec.seller.simulation import simulate_exact
@@ -21,12 +22,12 @@ from hushrec.seller.simulation import simulate_exact
 WORLD = generate(1500, 200, 30_000)
 TRAIN, TEST = hold_out(hushrec.read_ratings(WORLD.ratings))
 QUICK = {"sweeps": 10}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as started:
         yield started
 
 
@@ -73,6 +74,16 @@ def test_every_kind_of_input_and_repeats_across_files(address, caplog):
     assert (far.recommend()["item"] == near.recommend()["item"]).mean() > 0.9
 
 
+def test_reports_set_the_scale_of_every_file(address):
+    table("a,x,9 b,x,7 b,y,10").write_parquet("clear.parquet")
+    hushrec.perturb(table("c,x,8 c,y,2"), 2, scale=(1, 10), out="reports.parquet")
+    pl.read_parquet("reports.parquet").clear().write_parquet("empty.parquet")
+    files = ["clear.parquet", "empty.parquet", "reports.parquet"]
+    far, near = (hushrec.train(files, "baseline", cluster=where) for where in (address, None))
+    assert far.scale.bounds == (1, 10)
+    assert far.predict("a", ["y"])["estimate"][0] == pytest.approx(near.predict("a", ["y"])["estimate"][0])
+
+
 def test_one_row_is_enough(address):
     table("a,x,4").write_parquet("one.parquet")
     model = hushrec.train("one.parquet", cluster=address, settings=QUICK)
@@ -103,3 +114,16 @@ def test_a_worker_killed_in_mid_run_changes_nothing(address, monkeypatch):
     monkeypatch.setattr(sampling, "track", deadly)
     hushrec.train(folder, cluster=address, settings=QUICK).save("shaken")
     assert Path("calm").read_bytes() == Path("shaken").read_bytes()
+
+
+def test_a_cluster_that_loses_every_worker_is_given_up(monkeypatch, caplog):
+    monkeypatch.setattr(workers, "_WATCH_SECONDS", 0.01)
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as alone,
+        pytest.raises(HushrecError, match="lost all its workers"),
+        workers.connect(alone.scheduler_address) as connected,
+    ):
+        alone.scale(0)
+        wait_for(lambda: not alone.scheduler.workers)
+        connected.gather([connected.submit(0, abs, -1)])
+    assert "no workers left" in caplog.text

@@ -15,13 +15,13 @@ LEDGER_FORMAT = "hushrec-ledger"
 
 
 @contextmanager
-def explain_os_error(action: str, path: PathLike) -> Iterator[None]:
+def explain_os_error(
+    action: str, path: PathLike, fix: str = "Check the path, its permissions and the free space."
+) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise HushrecError(
-            f"Cannot {action} {path}: {error.strerror or error}. Check the path, its permissions and the free space."
-        ) from None
+        raise HushrecError(f"Cannot {action} {path}: {error.strerror or error}. {fix}") from None
 
 
 def read_limited(stream: BinaryIO, limit: int, name: PathLike, expected: int = 0) -> bytes:
@@ -46,6 +46,15 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
 def read_start(path: PathLike, size: int = 4096) -> bytes:
     with explain_os_error("read", path), Path(path).open("rb") as stream:
         return stream.read(size)
+
+
+def parquet_files(folder: PathLike) -> list[Path]:
+    # Writers keep unfinished parts under names that start with these.
+    return [
+        file
+        for file in sorted(Path(folder).rglob("*.parquet"))
+        if file.is_file() and not any(part[0] in "._" for part in file.relative_to(folder).parts)
+    ]
 
 
 def is_container(start: bytes) -> bool:
@@ -111,7 +120,8 @@ def _sync_folder(folder: Path) -> None:
 
 def refuse_overwriting(out: PathLike | None, inputs: Iterable[object]) -> None:
     """Stop a run whose output would replace one of its own inputs."""
-    if any(same_file(out, source) for source in inputs):
+    paths = [source for source in inputs if isinstance(source, str | os.PathLike)]
+    if out is not None and any(same_file(out, file) for path in paths for file in (path, *parquet_files(path))):
         raise HushrecError(f"--out {out} is also an input, and would be lost. Choose another name.")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hushrec.data.ratings import RATINGS
-from hushrec.data.reading import read_table
+from hushrec.data.reading import is_folder, read_table
 from hushrec.data.scale import Scale
 from hushrec.errors import quote
 from hushrec.files import PathLike, is_container, is_ledger, read_start
@@ -18,6 +18,8 @@ from hushrec.publication import Exact, Ledgered, Private, Publication, is_public
 
 def inspect(path: PathLike) -> str:
     """Describe a publication, reports, a model or a ledger."""
+    if is_folder(path):
+        return "\n".join(_table(path))
     start = read_start(path)
     if is_container(start):
         lines = _ledger(path) if is_ledger(start) else _model(path)

@@ -16,7 +16,10 @@ def run(
     from hushrec.demo import run_demo
 
     if serve:
+        from hushrec.web.service import check_free
         from hushrec.web.service.demo import prepare_service
+
+        check_free("127.0.0.1", port)  # an earlier demo may still be serving this folder
 
     for part in run_demo(out):
         print_words(part) if isinstance(part, str) else print_table(part)

@@ -17,7 +17,7 @@ _GRAM_ENTRIES_PER_TASK = 20_000_000
 
 
 class Blocks(Rows):
-    """This process knows only where each row starts."""
+    """This process knows only where each row starts: there are no `columns` or `values` here."""
 
     def __init__(self, workers: Workers, blocks: list[Future]) -> None:
         shapes = workers.gather([workers.submit(place, _shape, block) for place, block in enumerate(blocks)])

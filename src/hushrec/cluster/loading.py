@@ -3,7 +3,8 @@
 import logging
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,19 +14,18 @@ import numpy as np
 from hushrec.cluster.blocks import Blocks
 from hushrec.cluster.workers import Future, Workers
 from hushrec.data.events import STRENGTH, merge_events
-from hushrec.data.ratings import Ratings, merge
+from hushrec.data.ratings import Ratings, merge, rows_text
 from hushrec.data.reading import Source, is_path, tables_in
-from hushrec.data.scale import Scale
 from hushrec.errors import HushrecError
 from hushrec.models.feedback import Feedback
 from hushrec.models.rows import Rows
+from hushrec.privacy.readers import Readers
 from hushrec.progress import collected_notes, task
 
 log = logging.getLogger(__name__)
 
 ROWS_PER_PART = 5_000_000
 _SAMPLES_PER_FILE = 1000
-Reader = Callable[[Source], Ratings]
 
 
 @dataclass(frozen=True)
@@ -35,27 +35,28 @@ class _Noted:
 
 
 class SpreadFeedback(Feedback):
-    def __init__(
-        self, workers: Workers, ratings: Source, events: Source, read_own: Reader, read_acts: Reader, scale: Scale
-    ) -> None:
+    def __init__(self, workers: Workers, ratings: Source, events: Source, readers: Readers) -> None:
         self._workers = workers
         with task("Reading on the cluster"):
-            own, acts = self._read(ratings, read_own), self._read(events, read_acts)
-            sizes, samples, scales = zip(*self._outlines(own + acts), strict=True) if own + acts else ((), (), ())
-            self.scale = scales[0] if own else scale
-            if len({found.bounds for found in scales[: len(own)]}) > 1:
-                raise HushrecError("The files are not all on one scale. Declare it with --scale LOW HIGH.")
+            if readers.scale is None:  # no file may choose a scale for itself
+                found = workers.gather(self._for_each_file(ratings, readers.scale_in))
+                readers = replace(readers, scale=next(filter(None, found), None))
+            self.scale = readers.declared
+            own = self._for_each_file(ratings, partial(_noted, readers.ratings))
+            acts = self._for_each_file(events, partial(_noted, readers.events))
+            sizes, samples = zip(*self._outlines(own + acts), strict=True) if own + acts else ((), ())
+            log.info("The workers read %s from %s files.", rows_text(sum(sizes)), len(sizes))
             ranges = list(pairwise(["", *_cuts(sizes, samples, workers.count), None]))
             self._ratings = self._dealt(own, ranges, merge, Ratings.none(self.scale))
             self._events = self._dealt(acts, ranges, merge_events, Ratings.none(STRENGTH))
 
-    def _read(self, sources: Source, reader: Reader) -> list[Future]:
+    def _for_each_file(self, sources: Source, work: Callable[[Source], Any]) -> list[Future]:
         files = [] if sources is None else tables_in(sources)
         if not all(map(is_path, files)):
             raise HushrecError("A cluster reads files that its workers can reach. Write the frame as Parquet files.")
-        return [self._workers.submit(place, _noted, reader, Path(file).absolute()) for place, file in enumerate(files)]
+        return [self._workers.submit(place, work, Path(file).absolute()) for place, file in enumerate(files)]
 
-    def _outlines(self, parts: list[Future]) -> list[tuple[int, list[str], Scale]]:
+    def _outlines(self, parts: list[Future]) -> list[tuple[int, list[str]]]:
         """Also passes on the workers' warnings."""
         found = self._workers.gather([self._workers.submit(place, _outline, part) for place, part in enumerate(parts)])
         for level, note in (entry for _, notes in found for entry in notes):
@@ -90,13 +91,9 @@ def _noted(work: Callable[[Any], Ratings], source: Any) -> _Noted:
         return _Noted(work(source), notes)
 
 
-def _outline(part: _Noted) -> tuple[tuple[int, list[str], Scale], list[tuple[int, str]]]:
+def _outline(part: _Noted) -> tuple[tuple[int, list[str]], list[tuple[int, str]]]:
     users = part.rows.users
-    return (
-        len(users),
-        users.ids.pick(users.codes[:: len(users) // _SAMPLES_PER_FILE + 1]),
-        part.rows.scale,
-    ), part.notes
+    return (len(users), users.ids.pick(users.codes[:: len(users) // _SAMPLES_PER_FILE + 1])), part.notes
 
 
 def _cuts(sizes: Sequence[int], samples: Sequence[list[str]], workers: int) -> list[str]:

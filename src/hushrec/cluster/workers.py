@@ -1,10 +1,12 @@
 """A connection to a Dask scheduler."""
 
+import logging
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import distributed
@@ -12,8 +14,11 @@ import distributed
 from hushrec import __version__
 from hushrec.errors import HushrecError, quote
 
+log = logging.getLogger(__name__)
+
 Future = Any
 _WAIT_SECONDS = 20
+_WATCH_SECONDS, _MOST_MISSES = 5, 60
 
 
 class Workers:
@@ -58,19 +63,39 @@ class _Sealed:
 def connect(address: str) -> Iterator[Workers]:
     try:
         client = distributed.Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError):
-        raise HushrecError(f"No Dask scheduler answers at {quote(address)}. Give one as tcp://HOST:8786.") from None
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise HushrecError(
+            f"No Dask scheduler answers at {quote(address)}: {error.__cause__ or error}. "
+            "An address looks like tcp://HOST:8786, or tls://HOST:8786."
+        ) from None
+    finished, deserted = threading.Event(), threading.Event()
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             _check_workers(client, address)
+            threading.Thread(target=_watch, args=(client, finished, deserted), daemon=True).start()
             yield Workers(client)
     except distributed.KilledWorker:
         raise HushrecError("One task ended several workers. Give them more memory, or use smaller files.") from None
-    except (CancelledError, distributed.comm.CommClosedError):
-        raise HushrecError(f"The scheduler at {quote(address)} went away. Start it, and run again.") from None
+    except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError):
+        fate = "lost all its workers. Start some" if deserted.is_set() else "went away. Start it"
+        raise HushrecError(f"The scheduler at {quote(address)} {fate}, and run again.") from None
     finally:
+        finished.set()
         client.close()
+
+
+def _watch(client: Any, finished: threading.Event, deserted: threading.Event) -> None:
+    """Dask would wait for a new worker for ever, and in silence."""
+    misses = 0
+    with suppress(Exception):  # the run itself reports a lost scheduler
+        while not finished.wait(_WATCH_SECONDS):
+            misses = 0 if client.nthreads() else misses + 1
+            if misses == 2:
+                log.warning("The cluster has no workers left. Waiting up to five minutes for one.")
+            if misses == _MOST_MISSES:
+                deserted.set()
+                client.close()
 
 
 def _check_workers(client: Any, address: str) -> None:

@@ -20,6 +20,7 @@ from hushrec.data.columns import Shape, distinct_names
 from hushrec.data.delimited import read_delimited
 from hushrec.data.ids import from_pandas
 from hushrec.data.json_rows import read_json_rows
+from hushrec.data.parquet import check_cells, parts_in, read_parquet, with_partition_columns
 from hushrec.data.table import Table
 from hushrec.errors import HushrecError
 from hushrec.files import MEGABYTE, PathLike, read_bytes, read_limited
@@ -31,7 +32,6 @@ Source = Any
 """A path, or a pandas, Polars or Arrow frame."""
 
 MOST_TABLE_BYTES = 4096 * MEGABYTE
-MOST_CELLS = 1_000_000_000
 _PIECE = 1 << 16
 _MOST_EXPANSION, _ALWAYS_UNPACKED = 200, 256 * MEGABYTE
 
@@ -51,24 +51,14 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def is_folder(source: Source) -> bool:
+    return is_path(source) and Path(source).is_dir()
+
+
 def tables_in(sources: Source | Sequence[Source]) -> list[Source]:
     """One source or several, with each folder replaced by the Parquet files below it."""
-    tables: list[Source] = []
     listed: Any = sources if isinstance(sources, list | tuple) else [sources]
-    for source in listed:
-        if not (is_path(source) and Path(source).is_dir()):
-            tables.append(source)
-            continue
-        # Writers keep unfinished parts under names that start with these.
-        found = [
-            file
-            for file in sorted(Path(source).rglob("*.parquet"))
-            if file.is_file() and not any(part[0] in "._" for part in file.relative_to(source).parts)
-        ]
-        if not found:
-            raise HushrecError(f"{source} is a folder with no .parquet file. Name the file to read.")
-        tables += found
-    return tables
+    return [table for source in listed for table in (parts_in(source) if is_folder(source) else [source])]
 
 
 def read_file(source: PathLike | Upload, limit: int) -> bytes:
@@ -92,9 +82,11 @@ def read_table(source: Source, shape: Shape) -> Table:
         return _from_frame(source, "The data frame", shape)
     name = str(source)
     with task(f"Reading {name}"):
+        if is_folder(source):
+            return _from_frame(_folder_frame(source, shape), name, shape)
         content = read_file(source, MOST_TABLE_BYTES)
         if content.startswith(b"PAR1"):
-            return _from_frame(_read_parquet(content, name), name, shape)
+            return _from_frame(_parquet_frame(content, source, shape), name, shape)
         if content.startswith(b"PK\3\4"):
             from hushrec.data.workbooks import read_workbook
 
@@ -125,16 +117,20 @@ def as_utf8(content: bytes, name: str) -> bytes:
     return (decoded.unicode_markup or "").encode()
 
 
-def _read_parquet(content: bytes, name: str) -> pl.DataFrame:
+def _parquet_frame(content: bytes, source: Source, shape: Shape) -> pl.DataFrame:
+    frame = read_parquet(content, str(source))
+    return with_partition_columns(frame, source, shape) if is_path(source) else frame
+
+
+def _folder_frame(folder: PathLike, shape: Shape) -> pl.DataFrame:
+    frames, cells = [], 0
+    for part in parts_in(folder):
+        frames.append(frame := _parquet_frame(read_file(part, MOST_TABLE_BYTES), part, shape))
+        check_cells(cells := cells + frame.height * frame.width, str(folder))
     try:
-        rows = pl.scan_parquet(content).select(pl.len()).collect().item()
-        if rows * len(pl.read_parquet_schema(content)) > MOST_CELLS:
-            raise HushrecError(
-                f"{name} holds more than the limit of {MOST_CELLS:,} cells. Split it into smaller files."
-            )
-        return pl.read_parquet(content)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise HushrecError(f"{name} is a damaged Parquet file. Copy or export it again.") from None
+        return pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise HushrecError(f"The files in {folder} do not have the same kinds of column: {error}.") from None
 
 
 def _from_frame(source: Any, name: str, shape: Shape) -> Table:

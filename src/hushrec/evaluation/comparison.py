@@ -17,11 +17,12 @@ from hushrec.evaluation.comparison_report import ALONE, BESTSELLER, MEAN, compar
 from hushrec.evaluation.metrics import Tallies
 from hushrec.evaluation.report import Report
 from hushrec.evaluation.splits import SPLITS, make_folds
-from hushrec.evaluation.trials import WITH_PAIRS, TrialData, all_pairs, reads_evidence
+from hushrec.evaluation.trials import WITH_PAIRS, TrialData, all_pairs
 from hushrec.files import PathLike
 from hushrec.market.gathering import PublicationsLike, gather_publications
 from hushrec.market.training import check_seed
 from hushrec.models import Model
+from hushrec.models.protocol import can
 from hushrec.privacy.budget import check_epsilon
 from hushrec.privacy.reports import read_ratings
 from hushrec.progress import task
@@ -106,7 +107,7 @@ def evaluate(
             _add(totals, (BESTSELLER, ALONE), fold.score_bestsellers())
             for name, model in chosen.items():
                 for setting, inputs in settings.items():
-                    if setting == WITH_PAIRS and not reads_evidence(model):
+                    if setting == WITH_PAIRS and not can(model, "reads_evidence"):
                         continue
                     key = (number, name, setting, getattr(model, "__dict__", None))
                     _add(totals, (name, setting), checkpoints.get(key, partial(data.score, fold, model, inputs)))

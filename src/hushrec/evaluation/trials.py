@@ -16,6 +16,7 @@ from hushrec.evaluation.parties import party_of_each
 from hushrec.market.recommender import Recommender
 from hushrec.market.training import train
 from hushrec.models import Model
+from hushrec.models.protocol import can
 from hushrec.privacy.mechanisms import choose_mechanism
 from hushrec.privacy.reports import draw_reports
 from hushrec.publication import Publication
@@ -23,10 +24,6 @@ from hushrec.seller.exact import DEFAULT_MIN_COUNT
 from hushrec.seller.simulation import simulate_exact, simulate_private
 
 WITH_PAIRS = "with exact publications and pairs"
-
-
-def reads_evidence(model: Model) -> bool:
-    return getattr(model, "reads_evidence", False)
 
 
 def all_pairs(ratings: Ratings | None, events: Ratings | None) -> Ratings:
@@ -99,7 +96,7 @@ class TrialData:
 
     def trained(self, fold: Fold, model: Model, inputs: Inputs) -> Recommender:
         ratings, publications = inputs()
-        events = self._rows_of(self.events, fold.own) if reads_evidence(model) or ratings is None else None
+        events = self._rows_of(self.events, fold.own) if can(model, "reads_evidence") or ratings is None else None
         return train(ratings, model, events=events, publications=publications, items=self.catalog, seed=self.seed)
 
     def score(self, fold: Fold, model: Model, inputs: Inputs) -> Tallies:

@@ -93,6 +93,8 @@ def build_filter(
         return Filter(allowed, within.groups, within.caps)
     caps: Array = np.zeros(0, np.int64)
     rows, groups = [caps], [caps]
+    if within:
+        caps, rows, groups = within.caps, [within.groups.owners], [within.groups.columns]
     for name, cap in (max_per or {}).items():
         if not isinstance(cap, int | np.integer) or cap < 1:
             raise HushrecError(f"--max-per {name} needs a whole number from 1 up, not {quote(cap)}.")

@@ -1,9 +1,7 @@
 """Saving and loading what a recommender knows."""
 
-from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
@@ -16,7 +14,7 @@ from hushrec.models import SAVED_KINDS
 
 FORMAT = "hushrec-model"
 VERSION = 1
-_FITTED = "fitted."
+FITTED = "fitted."
 _STATE_ARRAYS = ("seen_starts", "seen_items", "item_basis", "general_scores")
 _REMEDY = "Copy it again, or train a new one."
 
@@ -39,7 +37,7 @@ def parts_of(state: State) -> dict[str, Any]:
         "items": state.items.names,
         "details": state.details.to_dict(as_series=False),
         **{name: getattr(state, name) for name in _STATE_ARRAYS},
-        **{_FITTED + name: array for name, array in fitted.arrays().items()},
+        **{FITTED + name: array for name, array in fitted.arrays().items()},
     }
 
 
@@ -55,7 +53,7 @@ def unpack_state(content: bytes, path: PathLike) -> State:
 
 
 def state_from(parts: dict[str, Any]) -> State:
-    parameters = {name.removeprefix(_FITTED): array for name, array in parts.items() if name.startswith(_FITTED)}
+    parameters = {name.removeprefix(FITTED): array for name, array in parts.items() if name.startswith(FITTED)}
     return State(
         summary=Summary.model_validate(parts["summary"]),
         fitted=SAVED_KINDS[parts["kind"]].from_arrays({name: parts[name] for name in _STATE_ARRAYS} | parameters),
@@ -64,24 +62,3 @@ def state_from(parts: dict[str, Any]) -> State:
         details=pl.DataFrame(parts["details"], schema=dict.fromkeys(parts["details"], pl.String)),
         **{name: parts[name] for name in _STATE_ARRAYS},
     )
-
-
-def split_by_user(state: State, size: int) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
-    """The parts about items, and those about each `size` users. One of the second completes the first."""
-    parts = parts_of(state)
-    parts["details"] = {}
-    per_user = {name: parts.pop(name) for name in map(_FITTED.__add__, state.fitted.per_user) if name in parts}
-    per_pick = {name: parts.pop(name) for name in ("seen_items", f"{_FITTED}strengths") if name in parts}
-    users, starts = parts.pop("users"), parts.pop("seen_starts")
-
-    def share(first: int) -> dict[str, Any]:
-        last = min(first + size, len(users))
-        return {
-            "users": users[first:last],
-            "seen_starts": starts[first : last + 1] - starts[first],
-            **{name: array[starts[first] : starts[last]] for name, array in per_pick.items()},
-            # A row past the users' stands for a stranger.
-            **{name: np.concatenate([array[first:last], array[len(users) :]]) for name, array in per_user.items()},
-        }
-
-    return parts, map(share, range(0, len(users), size))

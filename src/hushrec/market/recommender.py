@@ -20,7 +20,8 @@ from hushrec.market.basis import Basis, basis_words
 from hushrec.market.denoising import denoise
 from hushrec.market.filters import Filter, FilterOptions, build_filter
 from hushrec.market.lists import Seen, check_length, top_items, top_of
-from hushrec.market.model_file import load_state, pack_state, split_by_user, state_from
+from hushrec.market.model_file import load_state, pack_state, state_from
+from hushrec.market.sharing import split_by_user
 from hushrec.market.similar import similar_scores
 from hushrec.market.state import State
 from hushrec.models.auto.ranking import Ranker

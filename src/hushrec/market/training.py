@@ -1,10 +1,9 @@
 """From ratings and publications to a Recommender."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -14,7 +13,7 @@ from hushrec import models
 from hushrec.arrays import Floats
 from hushrec.data.catalog import Catalog, read_catalog
 from hushrec.data.columns import ColumnsLike
-from hushrec.data.events import STRENGTH, read_events
+from hushrec.data.events import STRENGTH
 from hushrec.data.ids import Ids
 from hushrec.data.ratings import Ratings
 from hushrec.data.reading import Source
@@ -30,8 +29,8 @@ from hushrec.market.representatives import representative_users
 from hushrec.market.state import SellerSummary, State, Summary
 from hushrec.models import Fitted, Model, TrainingSet
 from hushrec.models.feedback import Feedback
-from hushrec.models.protocol import LIKED
-from hushrec.privacy.reports import read_ratings
+from hushrec.models.protocol import LIKED, can
+from hushrec.privacy.readers import Readers
 from hushrec.publication import Publication
 from hushrec.settings import Settings
 
@@ -71,18 +70,14 @@ def train(
     """
     chosen = models.resolve(model, settings)
     check_seed(seed)
-    if events is not None and not getattr(chosen, "reads_evidence", False):
+    if events is not None and not can(chosen, "reads_evidence"):
         raise HushrecError(
             f"{models.name_of(chosen)} learns from ratings only. Use --model auto, or leave out --events."
         )
-    if cluster is not None and not getattr(chosen, "runs_on_cluster", False):
+    if cluster is not None and not can(chosen, "runs_on_cluster"):
         raise HushrecError(f"{models.name_of(chosen)} does not run on a cluster. Use --model auto or baseline.")
     published = gather_publications(publications)
-    readers = (
-        partial(read_ratings, scale=scale, step=step, columns=columns),
-        partial(read_events, columns=event_columns),
-    )
-    with _feedback(ratings, events, *readers, Scale.of(scale, step), cluster) as feedback:
+    with _feedback(ratings, events, Readers(scale, step, columns, event_columns), cluster) as feedback:
         own = Census.of(feedback)
         if not len(own.users):
             raise HushrecError(
@@ -93,38 +88,35 @@ def train(
 
 
 @contextmanager
-def _feedback(
-    ratings: Source | None,
-    events: Source | None,
-    read_own: Callable[..., Ratings],
-    read_acts: Callable[[Source], Ratings],
-    scale: Scale,
-    cluster: str | None,
-) -> Iterator[Feedback]:
+def _feedback(ratings: Source, events: Source, readers: Readers, cluster: str | None) -> Iterator[Feedback]:
     if cluster is None:
-        own = Ratings.none(scale) if ratings is None else read_own(ratings, keep_times=False)
-        yield Feedback(own, Ratings.none(STRENGTH) if events is None else read_acts(events))
+        own = Ratings.none(readers.declared) if ratings is None else readers.ratings(ratings, keep_times=False)
+        yield Feedback(own, Ratings.none(STRENGTH) if events is None else readers.events(events))
         return
     from hushrec.cluster.loading import SpreadFeedback
     from hushrec.cluster.workers import connect
 
     with connect(cluster) as workers:
-        yield SpreadFeedback(workers, ratings, events, read_own, read_acts, scale)
+        yield SpreadFeedback(workers, ratings, events, readers)
 
 
 def _trained(
     chosen: Model, feedback: Feedback, own: Census, published: list[Publication], catalog: Catalog | None, seed: int
 ) -> Recommender:
-    weighs, picked = getattr(chosen, "reads_evidence", False), own.items
+    weighs, picked = can(chosen, "reads_evidence"), own.items
     told = (publication.customer_counts() if weighs else publication.clear_of_noise() for publication in published)
     listed = Ids.of(chain.from_iterable(rows["item"].to_list() for rows in told))
     index = joined_ids(picked, listed, *([catalog.items] if catalog else []))
     details = catalog.details_for(index) if catalog else pl.DataFrame()
 
-    features = item_features(details) if getattr(chosen, "reads_content", False) else None
+    features = item_features(details) if can(chosen, "reads_content") else None
     data = replace(training_set(feedback, own, index), features=features, liked=_liked(own.scale))
     seen = data.by_user
-    data, sellers = (_with_evidence if weighs else _with_representatives)(data, published, index, own.scale)
+    if weighs:
+        evidence, sellers = weigh_publications(published, index, data)
+        data = replace(data, evidence=evidence)
+    else:
+        data, sellers = _with_representatives(data, published, index, own.scale)
     fitted = _fit(chosen, data, seed)
     seen = data.history if weighs else seen
 
@@ -157,13 +149,6 @@ def _trained(
 def _liked(scale: Scale) -> float:
     levels = scale.to_standard(scale.levels)
     return float(levels[levels >= LIKED - 1e-9][0] - (levels[1] - levels[0]) / 2)
-
-
-def _with_evidence(
-    data: TrainingSet, published: list[Publication], index: Ids, scale: Scale
-) -> tuple[TrainingSet, list[SellerSummary]]:
-    evidence, sellers = weigh_publications(published, index, data)
-    return replace(data, evidence=evidence), sellers
 
 
 def _with_representatives(

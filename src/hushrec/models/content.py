@@ -1,5 +1,7 @@
 """Estimates from what items are about."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
@@ -27,13 +29,11 @@ class Content(Settings):
     that an item nobody has rated gets.
     """
 
+    reads_content: ClassVar[bool] = True
+
     topics: int = Field(default=31, ge=1, le=1024)
     regularisation: float = Field(default=5, gt=0)
     item_shrinkage: float = Field(default=10, gt=0)
-
-    @property
-    def reads_content(self) -> bool:
-        return True
 
     def fit(self, data: TrainingSet, seed: int) -> Factors:
         if data.features is None:

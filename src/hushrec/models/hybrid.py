@@ -1,6 +1,7 @@
 """A blend of collaborative and content-based estimates."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -20,13 +21,11 @@ class Hybrid(Settings):
     The six weights are fitted on training ratings that the parts have not seen. The parts then train on everything.
     """
 
+    reads_content: ClassVar[bool] = True
+
     collaborative: SVD = Field(default_factory=SVD)
     content: Content = Field(default_factory=Content)
     held_out: float = Field(default=0.1, gt=0, le=0.5)
-
-    @property
-    def reads_content(self) -> bool:
-        return True
 
     def fit(self, data: TrainingSet, seed: int) -> Factors:
         weights = self._weights(data, seed).astype(np.float32)

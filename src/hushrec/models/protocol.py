@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -124,6 +124,8 @@ class Fitted(ABC):
     """How many scores to ask for in one call. By default, as many as stay in the processor's cache."""
     per_user: ClassVar[tuple[str, ...]] = ()
     """Which of its `arrays` have a row per user, if it can be split among a cluster's workers."""
+    per_pick: ClassVar[tuple[str, ...]] = ()
+    """Which have an entry for each item of each user."""
     scores_are_ratings: ClassVar[bool] = True
     """Whether a list's scores are estimates, to be mapped to the marketplace's scale."""
 
@@ -183,7 +185,16 @@ def unpacked(kind: type[Record], arrays: dict[str, Any], prefix: str = "") -> Re
     return kind(**{name: value.item() if getattr(value, "ndim", 1) == 0 else value for name, value in values.items()})
 
 
+Ability = Literal["reads_content", "reads_evidence", "runs_on_cluster"]
+
+
+def can(model: object, ability: Ability) -> bool:
+    return bool(getattr(model, ability, False))
+
+
 @runtime_checkable
 class Model(Protocol):
+    """It may also set any `Ability` to True, as a class attribute."""
+
     def fit(self, data: TrainingSet, seed: int) -> Fitted:
         """Train. The same data and seed must give the same result."""

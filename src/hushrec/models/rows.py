@@ -37,7 +37,7 @@ class Rows:
     """Row r has `columns[starts[r]:starts[r + 1]]`, with the `values` at the same places.
 
     On a cluster the entries lie in blocks of rows on the workers. Code that must run there too reaches them only
-    through `each`, `mapped`, `with_gram` and `transposed`, and through the methods that are built on those.
+    through `each`, `total`, `mapped`, `stacked`, `with_gram` and `transposed`, and the methods built on those.
     """
 
     starts: Array

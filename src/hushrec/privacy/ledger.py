@@ -98,7 +98,7 @@ class HeldLedger:
 def hold_ledger(path: PathLike, *, fresh: bool = False) -> Iterator[HeldLedger]:
     """Lock and read a ledger, or start one. The system drops the lock if the process dies."""
     place = Path(path).expanduser().resolve()
-    with explain_os_error("lock the ledger", place):
+    with explain_os_error("lock the ledger", place, "Set HUSHREC_HOME to a folder of your own, or give --ledger."):
         place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = filelock.FileLock(f"{place}.lock", mode=0o600)
         try:

@@ -49,6 +49,12 @@ def read_ratings(
     )
 
 
+def scale_of_reports(source: Source, columns: ColumnsLike = None) -> Scale | None:
+    """None for a table without reports."""
+    table = read_table(source, RATINGS.choosing(columns))
+    return _reports_from(table).scale if table.filled("mechanism") else None
+
+
 def _reports_from(table: Table) -> Ratings:
     """Rows with an empty mechanism are clear ratings."""
     named = table.ids("mechanism")

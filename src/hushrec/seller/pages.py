@@ -12,7 +12,7 @@ import polars as pl
 from pydantic_core import from_json
 
 from hushrec.data.ids import clean_id
-from hushrec.data.reading import Source, Upload, as_utf8, is_path, read_file
+from hushrec.data.reading import Source, Upload, as_utf8, is_folder, is_path, read_file
 from hushrec.data.scale import Scale
 from hushrec.data.table import Table, as_number
 from hushrec.errors import HushrecError, quote, quote_some
@@ -33,7 +33,7 @@ Node = dict[str, Any]
 
 
 def are_pages(source: Source) -> bool:
-    if isinstance(source, list | tuple) or (is_path(source) and Path(source).is_dir()):
+    if isinstance(source, list | tuple) or is_folder(source):
         return True
     if not (is_path(source) or isinstance(source, Upload)):
         return False
@@ -71,7 +71,7 @@ def read_pages(source: Source | Sequence[Source], scale: Scale) -> Table:
 
 
 def _pages(place: Source) -> list[Any]:
-    if not (is_path(place) and Path(place).is_dir()):
+    if not is_folder(place):
         return [place]
     pages = []
     with explain_os_error("read", place):

@@ -26,6 +26,7 @@ class Ranker(Fitted):
     kind = "auto"
     scores_are_ratings = False
     per_user = ("tastes.users", "tastes.user_noise")
+    per_pick = ("strengths",)
 
     picks: Picks
     tastes: Tastes | None

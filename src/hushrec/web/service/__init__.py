@@ -39,12 +39,13 @@ def serve(
     limits = {"retrain_hours": retrain_hours, "rate_limit": rate_limit}
     given: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
     options = Options(database=database, allow_origins=tuple(allow_origins), demo_shop=demo_shop, **given)
-    _check_free(host, port)
+    check_free(host, port)
     with Database.opened(database) as store:
         if scale is not None or step is not None:
             store.declare_scale(Scale.of(scale or store.scale().bounds, step))
         log.info("Serving on http://%s:%s from %s, for ratings of %s.", host, port, store, store.scale())
-    log.info("The API is described at /docs, and the operator's page is at /. Make a key with: hushrec keys create")
+        log.info("The API is described at /docs, and the operator's page is at /.")
+        log.info("Make a key with: hushrec keys create%s", f" --database {store}" if database else "")
     if host not in _LOOPBACK:
         log.warning("Other machines can reach this address. Put TLS in front of it, or keys travel in clear.")
     # Workers are new processes, and the environment keeps the database's password out of the process list.
@@ -67,10 +68,8 @@ def serve(
         )
 
 
-def _check_free(host: str, port: int) -> None:
+def check_free(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
-        raise HushrecError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
-        ) from None
+        raise HushrecError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
