@@ -274,7 +274,9 @@ def test_a_model_of_events_scores_a_newcomer_from_events():
 def test_a_cap_counts_each_listed_value():
     world = small_world()
     catalog = world.catalog.with_columns(tags=pl.format("{}|shared", "item"))
-    assert len(hushrec.train(world.ratings, items=catalog).recommend("shopper-50", max_per={"tags": 2})) == 2
+    model = hushrec.train(world.ratings, items=catalog)
+    assert len(model.recommend("shopper-50", max_per={"tags": 2})) == 2
+    assert len(model.recommend("shopper-50", max_per={"category": 5}, within=model.filter(max_per={"tags": 2}))) == 2
 
 
 _EXTREMES = st.sampled_from([-1e10, -1, 0, 1e-9, 3, 1e10])
