@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hushrec
+from hushrec.data.generated import generate
 from hushrec.evaluation.metrics import Estimate, list_quality, tally
 from hushrec.evaluation.splits import make_folds
 from hushrec.models import Baseline
@@ -103,7 +104,7 @@ def test_an_event_does_not_give_a_held_out_rating_away():
 
 
 def test_events_alone_give_list_figures():
-    report = hushrec.evaluate(events=WORLD.ratings.select("user", "item"), folds=2)
+    report = hushrec.evaluate(events=generate(1000, 60, 20_000).ratings.select("user", "item"), folds=2)
     assert "rmse" not in report.results["metric"]
     assert figure(report, "auto", "ndcg")["change_low"] > 0
 
