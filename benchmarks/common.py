@@ -30,6 +30,12 @@ def best_time(work: Callable[[], Any], repeats: int = 7, patience: float = 12) -
     return min(times), result
 
 
+def in_turns(*works: Callable[[], Any], rounds: int = 7) -> list[tuple[float, None]]:
+    """The fastest time of each. They take turns, so that a busy spell on the machine slows them alike."""
+    times = [[best_time(work, 1)[0] for work in works] for _ in range(rounds)]
+    return [(min(column), None) for column in zip(*times, strict=True)]
+
+
 def run(*line: object) -> None:
     subprocess.run([str(part) for part in line], check=True, capture_output=True)
 

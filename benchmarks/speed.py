@@ -15,7 +15,7 @@ import myfm
 import numpy as np
 import polars as pl
 import surprise
-from common import Row, best_time, hold_out, rmse, run, show
+from common import Row, best_time, hold_out, in_turns, rmse, run, show
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
@@ -145,17 +145,11 @@ class Comparisons:
         file = self.folder / "train.csv"
         self.frame.write_csv(file)
         line = (HUSHREC, "train", file, *self.scale, "--model", "svd", "--out", self.folder / "model")
-        ours, theirs = (
-            best_time(lambda: run(*line)),
-            best_time(lambda: run(sys.executable, "-c", SURPRISE_SCRIPT, file)),
-        )
+        ours, theirs = in_turns(lambda: run(*line), lambda: run(sys.executable, "-c", SURPRISE_SCRIPT, file))
         yield row("train command, svd", "Surprise script", ours, theirs, 5)
         first = best_time(lambda: run("env", f"NUMBA_CACHE_DIR={self.folder / 'cache'}", *line), repeats=1)
         yield row("the same, first compile included", "Surprise script", first, theirs, 1)
-        ours, theirs = (
-            best_time(lambda: run(HUSHREC, "--help")),
-            best_time(lambda: run(sys.executable, "-c", "import numpy")),
-        )
+        ours, theirs = in_turns(lambda: run(HUSHREC, "--help"), lambda: run(sys.executable, "-c", "import numpy"))
         yield row("hushrec --help", "import numpy", ours, theirs, 1 / 3)
 
     def perturb(self) -> Iterator[Row]:

@@ -30,6 +30,7 @@ from hushrec.market.state import SellerSummary, State, Summary
 from hushrec.models import Fitted, Model, TrainingSet
 from hushrec.models.feedback import Feedback
 from hushrec.models.protocol import LIKED, can
+from hushrec.models.threads import starting_numba
 from hushrec.privacy.readers import Readers
 from hushrec.publication import Publication
 from hushrec.settings import Settings
@@ -90,8 +91,10 @@ def train(
 @contextmanager
 def _feedback(ratings: Source, events: Source, readers: Readers, cluster: str | None) -> Iterator[Feedback]:
     if cluster is None:
-        own = Ratings.none(readers.declared) if ratings is None else readers.ratings(ratings, keep_times=False)
-        yield Feedback(own, Ratings.none(STRENGTH) if events is None else readers.events(events))
+        with starting_numba():
+            own = Ratings.none(readers.declared) if ratings is None else readers.ratings(ratings, keep_times=False)
+            acts = Ratings.none(STRENGTH) if events is None else readers.events(events)
+        yield Feedback(own, acts)
         return
     from hushrec.cluster.loading import SpreadFeedback
     from hushrec.cluster.workers import connect

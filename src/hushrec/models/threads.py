@@ -5,9 +5,9 @@ threads enter them at once. Work is always cut into parts that share no output, 
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -71,6 +71,19 @@ def run_all(work: Callable[[Part], object], parts: Iterable[Part]) -> None:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+
+
+@kernel
+def _nothing() -> None:
+    pass
+
+
+@contextmanager
+def starting_numba() -> Iterator[None]:
+    """A process's first kernel takes a quarter of a second to start. Spend it while the block waits for Polars."""
+    helper = _pool(1).submit(_nothing)
+    yield
+    helper.result()
 
 
 def balanced_bounds(starts: Array, parts: int) -> Array:
