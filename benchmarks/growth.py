@@ -5,9 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import distributed
 import numpy as np
@@ -42,7 +42,8 @@ MEASURED = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run([sys.executable, "-m", "hushrec", *sys.argv[1:]], check=True, capture_output=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss / 2**20, used.ru_utime + used.ru_stime)
 """
 
 
@@ -54,13 +55,21 @@ def write_world(folder: Path, size: int) -> None:
     world.catalog.write_csv(folder / "catalog.csv")
 
 
-def measured(folder: Path, line: str) -> tuple[float, float]:
-    """Seconds, and the peak in GB."""
-    environment = os.environ | {"HUSHREC_HOME": str(folder)}
-    seconds, peak = subprocess.check_output(
-        [sys.executable, "-c", MEASURED, *line.split()], cwd=folder, env=environment
-    ).split()
-    return float(seconds), float(peak)
+class Cost(NamedTuple):
+    seconds: float
+    peak: float
+    """In GB."""
+    processor_seconds: float
+    loopback: float
+    """In MB."""
+
+
+def measured(folder: Path, line: str) -> Cost:
+    environment, before = os.environ | {"HUSHREC_HOME": str(folder)}, psutil.net_io_counters(pernic=True)["lo"]
+    told = subprocess.check_output([sys.executable, "-c", MEASURED, *line.split()], cwd=folder, env=environment)
+    return Cost(
+        *map(float, told.split()), (psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before.bytes_sent) / 1e6
+    )
 
 
 def commands() -> Iterator[Row]:
@@ -70,7 +79,7 @@ def commands() -> Iterator[Row]:
         for folder in folders:
             write_world(folder, int(folder.name))
         for work, line in COMMANDS.items():
-            _, (small, _), (large, peak) = (measured(folder, line) for folder in folders)
+            _, (small, *_), (large, peak, *_) = (measured(folder, line) for folder in folders)
             growth = large / small / (SIZES[1] / SIZES[0] if "per user" in work else 1)
             print(work, small, large, peak, file=sys.stderr)
             yield {
@@ -107,46 +116,44 @@ def sellers() -> Iterator[Row]:
             }
 
 
+def own_peak() -> float:
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 2**20
+
+
 def cluster() -> Iterator[Row]:
-    """Two workers on loopback. A sweep's cost is the difference between 10 sweeps and 30."""
+    """Two workers on loopback, with a core each. A sweep's cost comes from the difference to a run of only 10."""
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.ERROR}
     worlds = {
-        "ml-1m": lambda: public.load_ratings("ml-1m"),
-        "generated": lambda: hushrec.read_ratings(generate(500_000, 100_000, SIZES[1]).ratings),
+        "ml-1m": (60, lambda: public.load_ratings("ml-1m")),
+        "generated": (100, lambda: hushrec.read_ratings(generate(500_000, 100_000, SIZES[1]).ratings)),
     }
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, env={"NUMBA_NUM_THREADS": "1"}, **options
-    ) as workers:
-        for name, load in worlds.items():
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, env={"NUMBA_NUM_THREADS": "1"}, **options
+        ) as workers,
+        distributed.Client(workers) as client,
+        tempfile.TemporaryDirectory() as place,
+    ):
+        for name, (sweeps, load) in worlds.items():
             train, test = hold_out(load())
-            with tempfile.TemporaryDirectory() as folder:
-                train.to_frame().with_columns(part=pl.int_range(pl.len()) % 8).write_parquet(
-                    folder, partition_by="part"
-                )
-
-                def fit(folder: str = folder, **settings: int) -> tuple[float, int, hushrec.Recommender]:
-                    start, sent = time.perf_counter(), psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-                    model = hushrec.train(folder, cluster=workers.scheduler_address, settings=settings)
-                    return (
-                        time.perf_counter() - start,
-                        psutil.net_io_counters(pernic=True)["lo"].bytes_sent - sent,
-                        model,
-                    )
-
-                whole, short, long = fit(), fit(sweeps=10), fit(sweeps=30)
-                seconds, sent = ((long[part] - short[part]) / 20 for part in (0, 1))
-                yield {
-                    "data": name,
-                    "ratings": len(train),
-                    "users": len(train.users.ids),
-                    "RMSE": rmse_of(whole[2], test),
-                    "on one machine": rmse_of(hushrec.train(train), test),
-                    "seconds": round(whole[0]),
-                    "per sweep, s": f"{seconds:.2f}",
-                    "per sweep, MB": round(sent / 1e6),
-                    "the rest, s": round(short[0] - 10 * seconds),
-                    "the rest, MB": round((short[1] - 10 * sent) / 1e6),
-                }
+            parts = train.to_frame().with_columns(part=pl.int_range(pl.len()) % 8)
+            parts.write_parquet(Path(place, name), partition_by="part")
+            line = f"train {name} --out model --cluster {workers.scheduler_address} --set sweeps="
+            _, short, whole = (measured(Path(place), f"{line}{count}") for count in (10, 10, sweeps))
+            yield {
+                "data": name,
+                "ratings": f"{len(train):,}",
+                "RMSE": rmse_of(hushrec.load(Path(place, "model")), test),
+                "on one machine": rmse_of(hushrec.train(train), test),
+                "seconds": round(whole.seconds),
+                "MB": round(whole.loopback),
+                "sweeps": sweeps,
+                "per sweep, s": f"{(whole.seconds - short.seconds) / (sweeps - 10):.2f}",
+                "per sweep, MB": round((whole.loopback - short.loopback) / (sweeps - 10)),
+                "the command's CPU, s": round(whole.processor_seconds),
+                "its peak, GB": f"{whole.peak:.1f}",
+                "the workers' peaks, GB": f"{sum(client.run(own_peak).values()):.1f}",
+            }
 
 
 if __name__ == "__main__":
