@@ -24,9 +24,14 @@ SIZES = (1_000_000, 10_000_000)
 COMMANDS = {
     "train": "train ratings.csv --out auto",
     "train --events": "train --events pairs.csv --out events",
-    "train --model baseline": "train ratings.csv --model baseline --out other",
-    "train --model svd": "train ratings.csv --model svd --out other",
-    "train --model svdpp": "train ratings.csv --model svdpp --out other",
+    **{
+        f"train --model {model}": f"train ratings.csv --model {model} --out other"
+        for model in ("baseline", "svd", "svdpp", "nmf", "coclustering", "knn")
+    },
+    **{
+        f"train --model {model}": f"train ratings.csv --model {model} --items catalog.csv --out other"
+        for model in ("content", "hybrid")
+    },
     "predict": "predict auto pairs.csv --out out.csv",
     "recommend --user": "recommend auto --user shopper-7",
     "recommend --all, per user": "recommend auto --all --out out.csv",
