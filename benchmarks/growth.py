@@ -69,12 +69,14 @@ class Cost(NamedTuple):
     """In MB."""
 
 
+def loopback_bytes() -> int:
+    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+
+
 def measured(folder: Path, line: str) -> Cost:
-    environment, before = os.environ | {"HUSHREC_HOME": str(folder)}, psutil.net_io_counters(pernic=True)["lo"]
+    environment, before = os.environ | {"HUSHREC_HOME": str(folder)}, loopback_bytes()
     told = subprocess.check_output([sys.executable, "-c", MEASURED, *line.split()], cwd=folder, env=environment)
-    return Cost(
-        *map(float, told.split()), (psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before.bytes_sent) / 1e6
-    )
+    return Cost(*map(float, told.split()), (loopback_bytes() - before) / 1e6)
 
 
 def commands() -> Iterator[Row]:
@@ -84,15 +86,15 @@ def commands() -> Iterator[Row]:
         for folder in folders:
             write_world(folder, int(folder.name))
         for work, line in COMMANDS.items():
-            _, (small, *_), (large, peak, *_) = (measured(folder, line) for folder in folders)
-            growth = large / small / (SIZES[1] / SIZES[0] if "per user" in work else 1)
-            print(work, small, large, peak, file=sys.stderr)
+            _, small, large = (measured(folder, line) for folder in folders)
+            growth = large.seconds / small.seconds / (SIZES[1] / SIZES[0] if "per user" in work else 1)
+            print(work, small.seconds, large.seconds, large.peak, file=sys.stderr)
             yield {
                 "command": work,
-                "1 million, s": f"{small:.1f}",
-                "10 million, s": f"{large:.1f}",
+                "1 million, s": f"{small.seconds:.1f}",
+                "10 million, s": f"{large.seconds:.1f}",
                 "growth": f"{growth:.1f}",
-                "peak, GB": f"{peak:.1f}",
+                "peak, GB": f"{large.peak:.1f}",
             }
 
 

@@ -39,6 +39,7 @@ def count_pairs(customers: Array, items: Array, names: pl.Series, min_count: int
         columns = names.gather(ends[:, 0]), names.gather(ends[:, 1]), closest["count"].cast(pl.Int64)
         return pl.DataFrame(dict(zip(PAIRS, columns, strict=True)))
 
+    # Not the models' pool, which would load Numba for a seller. Each thread holds a product, so there are few.
     with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
         parts = list(pool.map(partners, range(0, len(names), _ITEMS_AT_ONCE)))
     return pl.concat([PAIRS.to_frame(), *parts]).unique().sort("item", "other")
